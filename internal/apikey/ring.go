@@ -1,0 +1,123 @@
+package apikey
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/riotlimit/riotlimit/internal/route"
+)
+
+// A Ring holds the keys that a user configured. They can be replaced while
+// requests wait. The zero value holds none.
+type Ring struct {
+	keys atomic.Pointer[keySet] // nil while there are none
+	mu   sync.Mutex             // makes replacing and benching one step each
+}
+
+// keySet is never changed once it is stored.
+type keySet struct {
+	byID    map[ID]*Key
+	byGame  map[string]*Key
+	byIndex []*Key // the pool as it was given
+	pool    []*Key // the same without repeats
+}
+
+// Replace swaps every key at once. A key that stays keeps its state.
+func (r *Ring) Replace(pool []string, games map[string]string) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	old := r.keys.Load()
+	if len(pool)+len(games) == 0 {
+		if old != nil {
+			return errors.New("no key was given")
+		}
+		return nil
+	}
+	set := &keySet{byID: map[ID]*Key{}, byGame: map[string]*Key{}}
+	for i, typed := range pool {
+		key, err := set.add(typed, old)
+		if err != nil {
+			return fmt.Errorf("key at index %d: %w", i, err)
+		}
+		set.byIndex = append(set.byIndex, key)
+		if !slices.Contains(set.pool, key) {
+			set.pool = append(set.pool, key)
+		}
+	}
+	for typedGame, typed := range games {
+		game, err := CleanGame(typedGame)
+		if err != nil {
+			return err
+		}
+		if set.byGame[game], err = set.add(typed, old); err != nil {
+			return fmt.Errorf("key for %s: %w", game, err)
+		}
+	}
+	r.keys.Store(set)
+	return nil
+}
+
+func (s *keySet) add(typed string, old *keySet) (*Key, error) {
+	secret, err := Clean(typed)
+	if err != nil {
+		return nil, err
+	}
+	key := New(secret)
+	if known := s.byID[key.ID]; known != nil {
+		return known, nil
+	}
+	if old != nil && old.byID[key.ID] != nil {
+		key = old.byID[key.ID]
+	}
+	s.byID[key.ID] = key
+	return key, nil
+}
+
+// CleanGame returns a game's name as paths spell it. Its error does not repeat
+// the text, which is a key when arguments are swapped.
+func CleanGame(typed string) (string, error) {
+	const longestName = 16
+	game := strings.ToLower(trim(typed))
+	if !route.IsLabel(game) || len(game) > longestName || strings.HasPrefix(game, "rgapi") || game == "riot" {
+		return "", errors.New(`want a game such as "lol", "tft", "val" or "lor"`)
+	}
+	return game, nil
+}
+
+// Empty reports whether no key is configured.
+func (r *Ring) Empty() bool { return r.keys.Load() == nil }
+
+// InPool reports whether key is one of the pool's. The ring must not be empty.
+func (r *Ring) InPool(key *Key) bool { return slices.Contains(r.keys.Load().pool, key) }
+
+// Rejected notes a 401, and reports whether it benched the key. The last
+// working key of a pool is never benched, nor is a key outside the pool.
+func (r *Ring) Rejected(key *Key, now time.Time) (benched bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	hasStandIn := r.InPool(key) &&
+		slices.ContainsFunc(r.keys.Load().pool, func(k *Key) bool { return k != key && !k.Benched() })
+	return key.rejected(now, !hasStandIn)
+}
+
+// forGame returns the keys of a game. An empty game stands for the /riot paths.
+func (s *keySet) forGame(game string) ([]*Key, error) {
+	switch key := s.byGame[game]; {
+	case key != nil:
+		return key.alone, nil
+	case len(s.pool) > 0:
+		return s.pool, nil
+	case game != "":
+		return nil, fmt.Errorf("no key for the game %q: add WithGameKey or WithKey", game)
+	case len(s.byID) == 1:
+		return slices.Collect(maps.Values(s.byID)), nil
+	}
+	return nil, fmt.Errorf("the path belongs to no game, and its IDs only work with the key that fetched them: "+
+		"choose among %v with ForGame on the context or WithDefaultGame on the client", slices.Sorted(maps.Keys(s.byGame)))
+}

@@ -1,0 +1,53 @@
+package call
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+)
+
+// attemptTimeout is the error of an attempt that took longer than its value.
+type attemptTimeout time.Duration
+
+func (t attemptTimeout) Error() string {
+	return fmt.Sprintf("riotlimit: the attempt took more than %v", time.Duration(t))
+}
+func (attemptTimeout) Timeout() bool { return true }
+func (attemptTimeout) Unwrap() error { return context.DeadlineExceeded }
+
+// sendWithin bounds an attempt and the reading of its body. That also frees the
+// connection of a body that an SDK never closes.
+func sendWithin(client *Client, base http.RoundTripper, req *http.Request) (resp *http.Response, err error) {
+	timeout := attemptTimeout(client.AttemptTimeout)
+	ctx, cancel := context.WithCancelCause(req.Context())
+	timer := client.Clock.AfterFunc(client.AttemptTimeout, func() { cancel(timeout) })
+	stop := func() {
+		timer.Stop()
+		cancel(nil)
+	}
+	defer func() {
+		if resp == nil {
+			stop()
+		}
+	}()
+	if resp, err = send(base, req.WithContext(ctx)); err != nil {
+		if _, timedOut := context.Cause(ctx).(attemptTimeout); timedOut { //nolint:errorlint // we set this cause ourselves
+			return nil, timeout
+		}
+		return nil, err
+	}
+	resp.Body = timedBody{resp.Body, stop}
+	return resp, nil
+}
+
+type timedBody struct {
+	io.ReadCloser
+	stop func()
+}
+
+func (b timedBody) Close() error {
+	defer b.stop()
+	return b.ReadCloser.Close()
+}

@@ -1,0 +1,130 @@
+package limiter
+
+import (
+	"maps"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+
+	"github.com/riotlimit/riotlimit/internal/apikey"
+	"github.com/riotlimit/riotlimit/internal/route"
+)
+
+// A host holds the buckets and the waiters of one routing value. One lock
+// covers them all, so that a request takes all of its slots or none. Methods
+// whose names end in Locked need it held.
+type host struct {
+	name  string
+	clock clockwork.Clock
+
+	mu      sync.Mutex // guards the fields below and everything that they reach
+	dropped bool       // the registry has let go of this host
+	epoch   time.Time
+	now     moment
+
+	accounts map[apikey.ID]*account
+	sweeper  sweeper
+	unlisted map[string]*operation
+	flights  flights
+	latency  latency
+
+	lanes    []*lane // those with waiters
+	arrivals int     // numbers the waiters
+	nextKey  int     // takes turns among keys that are equally ready
+	offered  *Cap    // a cap that has handed us a place
+	timer    clockwork.Timer
+	wakeAt   moment
+}
+
+// An operation names a method bucket.
+type operation struct {
+	name  string
+	index int
+}
+
+// overflow names the operation that stands for all past the most that a host tracks.
+const overflow = "overflow"
+
+var listed = func() []operation {
+	ops := make([]operation, len(route.Table))
+	for i, op := range route.Table {
+		ops[i] = operation{op.Name, i}
+	}
+	return ops
+}()
+
+func newHost(name string, clock clockwork.Clock) *host {
+	return &host{
+		name:     name,
+		clock:    clock,
+		epoch:    clock.Now(),
+		accounts: map[apikey.ID]*account{},
+		unlisted: map[string]*operation{},
+		wakeAt:   never,
+	}
+}
+
+// tickLocked brings the host up to the present. If the clock has jumped back,
+// time carries on from where it was.
+func (h *host) tickLocked() {
+	now := h.clock.Now().Sub(h.epoch)
+	if now < h.now {
+		h.epoch, now, h.wakeAt = h.epoch.Add(now-h.now), h.now, 0 // 0 has the timer set anew
+	}
+	h.now = now
+	h.flights.expire(now)
+}
+
+func (h *host) timeLocked() time.Time { return h.epoch.Add(h.now) }
+
+func (h *host) operationLocked(r *route.Route) *operation {
+	if r.Index != route.Unlisted {
+		return &listed[r.Index]
+	}
+	name := r.Operation
+	if h.unlisted[name] == nil && len(h.unlisted) >= mostUnlistedOperations {
+		name = overflow
+	}
+	op := h.unlisted[name]
+	if op == nil {
+		op = &operation{strings.Clone(name), len(listed) + len(h.unlisted)}
+		h.unlisted[op.name] = op
+	}
+	return op
+}
+
+func (h *host) accountLocked(key *apikey.Key, p *Pacer) *account {
+	a := h.accounts[key.ID]
+	if a == nil {
+		a = newAccount(h.now, key, p.guess)
+		h.accounts[key.ID] = a
+	}
+	return a
+}
+
+func (h *host) chainLocked(key *apikey.Key, n *need) chain {
+	return h.accountLocked(key, n.pacer).chain(h.now, n.op, n.budget)
+}
+
+// hasRoomForLocked reports whether the host can track a key that came with a request.
+func (h *host) hasRoomForLocked(key *apikey.Key) bool {
+	return h.accounts[key.ID] != nil || h.sweeper.makeRoom(h.timeLocked(), len(h.accounts), mostKeysPerHost, h.sweepLocked)
+}
+
+func (h *host) sweepLocked() int {
+	maps.DeleteFunc(h.accounts, func(_ apikey.ID, a *account) bool { return a.idle(h.now) })
+	return len(h.accounts)
+}
+
+func (h *host) dropIfIdle() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.tickLocked()
+	h.dropped = len(h.lanes) == 0
+	for _, a := range h.accounts {
+		h.dropped = h.dropped && a.idle(h.now)
+	}
+	return h.dropped
+}

@@ -1,0 +1,112 @@
+package limiter
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/riotlimit/riotlimit/internal/wire"
+	"github.com/riotlimit/riotlimit/report"
+)
+
+// A reply is what the pacer reads from a response before it takes a lock.
+type reply struct {
+	app, method advert
+	succeeded   bool
+	blame       blame
+	retryAfter  time.Duration
+}
+
+// An advert is one bucket's pair of headers.
+type advert struct{ limits, counts string }
+
+func (p *Pacer) read(resp *http.Response) reply {
+	h := resp.Header
+	r := reply{
+		app:       advert{limits: wire.Value(h, wire.AppLimit)},
+		method:    advert{limits: wire.Value(h, wire.MethodLimit)},
+		succeeded: resp.StatusCode/100 == 2,
+	}
+	if !p.config.IgnoreCounts {
+		r.app.counts, r.method.counts = wire.Value(h, wire.AppCount), wire.Value(h, wire.MethodCount)
+	}
+	if !r.succeeded {
+		r.retryAfter = wire.RetryAfter(h, p.clock.Now())
+		r.blame = blameOf(resp.StatusCode, wire.Type(h), r.retryAfter)
+	}
+	return r
+}
+
+// learn takes the limits that a reply advertises, and reports a change.
+func (b *bucket) learn(now moment, advertised string, succeeded bool) *report.LimitChange {
+	if advertised == "" && succeeded {
+		b.markLearned() // an operation without limits, or a key for which the guess stands
+	}
+	if advertised == "" || advertised == b.advertised {
+		return nil
+	}
+	limits, err := wire.ParseLimits(advertised)
+	if err != nil {
+		return nil
+	}
+	if b.mixed {
+		limits = tightest(b.limits(), limits)
+	}
+	known := b.advertised != ""
+	b.advertised = advertised
+	if known && slices.Equal(limits, b.limits()) {
+		return nil
+	}
+	change := &report.LimitChange{Scope: b.scope}
+	if known {
+		change.Old = b.limitsText()
+	}
+	b.setLimits(now, limits)
+	b.markLearned()
+	change.New = b.limitsText()
+	return change
+}
+
+func (b *bucket) markLearned() {
+	b.learned = true
+	for _, s := range b.shares {
+		s.learned = true
+	}
+}
+
+// tightest returns limits that satisfy both a and b.
+func tightest(a, b []wire.Limit) []wire.Limit {
+	all := slices.Concat(a, b)
+	slices.SortFunc(all, func(x, y wire.Limit) int { return cmp.Or(cmp.Compare(x.Span, y.Span), x.Most-y.Most) })
+	all = slices.CompactFunc(all, func(x, y wire.Limit) bool { return x.Span == y.Span })
+	return all[:min(len(all), wire.MostWindows)]
+}
+
+// count ends a request that was answered with the given counts.
+func (b *bucket) count(t *ticket, now moment, counts string) {
+	if counts == "" || b.mixed {
+		b.end(now)
+		return
+	}
+	b.inFlight--
+	b.uncounted = 0
+	// Longest first: it starts afresh least often, so it hides the fewest of
+	// other people's requests, and those count in the shorter windows too.
+	foreign, seen := 0, false
+	for i := len(b.windows) - 1; i >= 0; i-- {
+		w := &b.windows[i]
+		count := wire.Count(counts, w.Span)
+		if count == 0 {
+			w.end(1, now)
+			continue
+		}
+		surplus, recent := w.count(t, now, count, b.inFlight)
+		surplus = max(surplus, min(foreign, count-1, w.Most))
+		w.adopt(surplus, now)
+		foreign, seen = max(foreign, surplus), seen || recent
+	}
+	if seen {
+		b.others.observe(foreign, t.sentAt, time.Duration(othersMemory*float64(b.tempo.span)))
+	}
+}

@@ -1,0 +1,183 @@
+package limiter
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+
+	"github.com/riotlimit/riotlimit/internal/apikey"
+	"github.com/riotlimit/riotlimit/internal/call"
+	"github.com/riotlimit/riotlimit/internal/event"
+	"github.com/riotlimit/riotlimit/internal/wire"
+	"github.com/riotlimit/riotlimit/report"
+)
+
+// PacerConfig sets up a Pacer. A zero field takes its default.
+type PacerConfig struct {
+	// Registry defaults to a new one.
+	Registry *Registry
+	// InitialLimit is a key's application limit until a reply tells the real
+	// one. The default is a development key's, "20:1,100:120".
+	InitialLimit string
+	// IgnoreCounts makes the pacer go by its own log alone.
+	IgnoreCounts bool
+	Pacing       Pacing
+	// QueueLength is the most waiters for each host and priority. The default is 100,000.
+	QueueLength int
+	// Budgets gives each named class of traffic its share of every limit, above 0 and at most 1.
+	Budgets map[string]float64
+	// Ledger, if set, shares the limits with other processes.
+	Ledger Ledger
+
+	// Clock defaults to the registry's, and for a new registry to the real clock.
+	Clock clockwork.Clock
+	Hooks report.Hooks
+}
+
+// A Pacer is an http.RoundTripper that holds each request for Riot until it fits
+// the limits of its key, and lets other requests pass. It is safe for concurrent use.
+type Pacer struct {
+	call.Layer
+	next     http.RoundTripper
+	cap      *Cap // nil unless the base is one; next is then the cap's base
+	config   PacerConfig
+	registry *Registry
+	clock    clockwork.Clock
+	guess    []wire.Limit
+	budgets  map[string]budget
+	carried  carriedKeys
+}
+
+var _ http.RoundTripper = (*Pacer)(nil)
+
+// NewPacer returns a Pacer over base, where nil means http.DefaultTransport.
+func NewPacer(base http.RoundTripper, config PacerConfig) (*Pacer, error) {
+	config.QueueLength = cmp.Or(config.QueueLength, 100_000)
+	if config.QueueLength < 0 || config.Pacing < Smooth || config.Pacing > Bursty {
+		return nil, errors.New("limiter: QueueLength is negative, or Pacing is none of Smooth, Even and Bursty")
+	}
+	p := &Pacer{next: call.Next(base), config: config, registry: cmp.Or(config.Registry, NewRegistry())}
+	if c, ok := base.(*Cap); ok {
+		p.cap, p.next = c, c.next
+	}
+	var err error
+	if p.guess, err = wire.ParseLimits(cmp.Or(config.InitialLimit, "20:1,100:120")); err != nil {
+		return nil, fmt.Errorf("limiter: InitialLimit: %w", err)
+	}
+	if p.budgets, err = cleanBudgets(config.Budgets); err != nil {
+		return nil, fmt.Errorf("limiter: %w", err)
+	}
+	if p.clock, err = p.registry.Clock(config.Clock); err != nil {
+		return nil, fmt.Errorf("limiter: %w", err)
+	}
+	return p, nil
+}
+
+// RoundTrip implements http.RoundTripper.
+func (p *Pacer) RoundTrip(req *http.Request) (*http.Response, error) {
+	c, err := call.For(req)
+	if err != nil {
+		return nil, err
+	}
+	if c.Host == "" {
+		return p.next.RoundTrip(&c.Req)
+	}
+	if c.Keys == (apikey.Choice{}) { // no selector above
+		c.Keys = p.carried.of(c)
+	}
+	resp, out, err := p.attempt(c)
+	if !out.sent {
+		return nil, err
+	}
+	c.Took = out.took
+	for _, change := range out.changes {
+		if change != nil {
+			change.Request = event.Request(c)
+			event.Fire(p.config.Hooks.LimitChange, *change, resp)
+		}
+	}
+	event.Reply(p.config.Hooks.Reply, c, resp)
+	return resp, err
+}
+
+// attempt waits for a ticket, sends, and ends the ticket, even if something panics.
+func (p *Pacer) attempt(c *call.Call) (resp *http.Response, out outcome, err error) {
+	var pass pass
+	defer func() {
+		if out = pass.end(p, c, resp); !out.sent {
+			_ = c.Fail(nil)
+		}
+	}()
+	queued := c.Queued
+	c.Key = nil
+	if err = pass.obtain(p, c); err == nil {
+		c.Key = pass.ticket.key
+	}
+	p.reportAdmission(c, c.Queued-queued, err)
+	if err != nil {
+		return nil, out, err
+	}
+	pass.sent = true
+	resp, err = p.next.RoundTrip(&c.Req)
+	return resp, out, err
+}
+
+func (p *Pacer) reportAdmission(c *call.Call, waited time.Duration, err error) {
+	if p.config.Hooks.Admission == nil || errors.Is(err, report.ErrBadRequest) {
+		return
+	}
+	admission := report.Admission{Request: event.Request(c), Outcome: report.Admitted, Waited: waited}
+	if refused := (*report.RefusedError)(nil); errors.As(err, &refused) {
+		admission.Outcome = refused.Outcome
+	} else if err != nil {
+		admission.Outcome = report.Cancelled
+	}
+	p.config.Hooks.Admission(admission)
+}
+
+// A pass is what one attempt holds. The zero value holds nothing.
+type pass struct {
+	ticket ticket
+	placed bool // it has a place under the cap
+	grant  Grant
+	sent   bool
+}
+
+func (a *pass) obtain(p *Pacer, c *call.Call) (err error) {
+	if a.ticket, err = p.admit(c); err != nil {
+		return err
+	}
+	a.placed = true
+	if p.config.Ledger != nil {
+		if err := a.claim(p, c); err != nil {
+			return err
+		}
+	}
+	return c.Err() // admitted and cancelled at once
+}
+
+func (a *pass) end(p *Pacer, c *call.Call, resp *http.Response) (out outcome) {
+	switch {
+	case a.ticket.host == nil:
+		return out
+	case !a.sent:
+		a.ticket.void()
+	case resp == nil:
+		out.took = a.ticket.lose()
+	default:
+		r := p.read(resp)
+		out = a.ticket.answer(&r)
+	}
+	out.sent = a.sent
+	if a.placed {
+		p.cap.release() // only now, so that the next request sees any pause
+	}
+	if a.grant.Settle != nil {
+		a.grant.Settle(a.settlement(resp))
+	}
+	return out
+}

@@ -1,0 +1,67 @@
+package limiter
+
+import (
+	"sort"
+	"time"
+
+	"github.com/gammazero/deque"
+
+	"github.com/riotlimit/riotlimit/internal/call"
+)
+
+// A moment is the time since a host was first used. It never runs backwards.
+type moment = time.Duration
+
+// never is later than every moment.
+const never moment = call.Forever
+
+// Slots that free within this fraction of a window of each other are kept as
+// one run. That bounds a log's size whatever the limit, for 0.01% of the quota.
+const runsPerWindow = 10_000
+
+// A slotLog holds the slots of the requests that have ended, each until one
+// window length after its end. It is the first of a window's two bounds.
+type slotLog struct {
+	runs         deque.Deque[run]
+	added, freed int
+	lastRunEnds  moment // slots that free before this join the last run
+}
+
+// A run frees every slot up to and including the through-th ever added.
+type run struct {
+	until   moment
+	through int
+}
+
+func (l *slotLog) held() int { return l.added - l.freed }
+
+// add holds n slots for span from the given moment.
+func (l *slotLog) add(n int, from moment, span time.Duration) {
+	if n <= 0 {
+		return
+	}
+	l.added += n
+	until := from + span
+	if last := l.runs.Len() - 1; last >= 0 && until < l.lastRunEnds {
+		l.runs.Set(last, run{max(until, l.runs.At(last).until), l.added})
+		return
+	}
+	l.runs.PushBack(run{until, l.added})
+	l.lastRunEnds = until + span/runsPerWindow
+}
+
+func (l *slotLog) expire(now moment) {
+	for l.runs.Len() > 0 && l.runs.Front().until <= now {
+		l.freed = l.runs.PopFront().through
+	}
+}
+
+// freesAt returns when n of the held slots will be free, or never if it holds fewer.
+func (l *slotLog) freesAt(n int) moment {
+	if n > l.held() {
+		return never
+	}
+	// Every run has a slot, so the answer is among the first n.
+	i := sort.Search(min(n, l.runs.Len())-1, func(i int) bool { return l.runs.At(i).through-l.freed >= n })
+	return l.runs.At(i).until
+}

@@ -1,0 +1,103 @@
+package limiter
+
+import (
+	"time"
+
+	"github.com/riotlimit/riotlimit/internal/apikey"
+	"github.com/riotlimit/riotlimit/report"
+)
+
+// A ticket is a slot in every bucket of a chain. Its holder must end it exactly
+// once, with answer, lose or void.
+type ticket struct {
+	host   *host
+	key    *apikey.Key
+	chain  chain
+	seq    int
+	sentAt moment
+}
+
+func (h *host) issueLocked(n *need, key *apikey.Key, c chain) ticket {
+	t := ticket{h, key, c, h.flights.start(c, h.now), h.now}
+	for _, b := range c {
+		b.send(t.seq, h.now, n.urgent, n.pacer.config.Pacing)
+	}
+	if n.pacer.config.Ledger != nil {
+		c.method().ledger.enter(n.urgent)
+	}
+	if key.Benched() {
+		key.Use(h.timeLocked())
+	}
+	h.nextKey++
+	return t
+}
+
+// An outcome is what a reply meant for the buckets.
+type outcome struct {
+	sent    bool
+	took    time.Duration
+	changes [2]*report.LimitChange
+}
+
+// answer ends a request that got a reply, and learns from it.
+func (t *ticket) answer(r *reply) (out outcome) {
+	h := t.host
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.tickLocked()
+	out.took = h.now - t.sentAt
+	h.latency.observe(out.took)
+	if !h.flights.finish(t.seq) { // given up for lost, yet Riot may have counted it only now
+		for _, b := range t.chain {
+			b.inFlight++
+		}
+	}
+
+	app, method := t.chain.app(), t.chain.method()
+	if t.key == apikey.Bearer {
+		r.app = advert{}
+	}
+	out.changes[0] = app.learn(h.now, r.app.limits, r.succeeded)
+	out.changes[1] = method.learn(h.now, r.method.limits, r.succeeded)
+	app.count(t, h.now, r.app.counts)
+	method.count(t, h.now, r.method.counts)
+	for _, share := range t.chain[2:] {
+		share.end(h.now)
+	}
+
+	paused := r.blame != blameNobody && t.chain.park(h.now, r)
+	if r.succeeded {
+		app.refused, method.refused = false, false
+	}
+	if paused || out.changes != [2]*report.LimitChange{} {
+		h.reviewLocked()
+	}
+	h.dispatchLocked()
+	return out
+}
+
+// lose ends a request that got no reply, and returns how long it took. Riot
+// may have counted it, so it keeps its slots.
+func (t *ticket) lose() time.Duration {
+	h := t.host
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.tickLocked()
+	h.flights.lose(t.seq, t.chain, h.now)
+	h.dispatchLocked()
+	return h.now - t.sentAt
+}
+
+// void gives back the slots of a request that never left.
+func (t *ticket) void() {
+	h := t.host
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.tickLocked()
+	if h.flights.finish(t.seq) {
+		for _, b := range t.chain {
+			b.unsend()
+		}
+	}
+	h.dispatchLocked()
+}

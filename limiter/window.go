@@ -1,0 +1,90 @@
+package limiter
+
+import (
+	"github.com/riotlimit/riotlimit/internal/wire"
+)
+
+// A window is one limit and what has been spent of it. Its methods take busy,
+// the slots taken by requests that neither the log nor the tally knows of.
+type window struct {
+	wire.Limit
+	log   slotLog
+	tally tally
+	turn  turn
+	// reopensAt, if not 0, is when Riot said that a full window would have room.
+	// It is good for one request, whose count then says how much.
+	reopensAt moment
+}
+
+// used returns the lower of the two bounds on Riot's count.
+func (w *window) used(now moment, busy int) int {
+	w.log.expire(now)
+	used := w.log.held() + busy
+	if w.tally.known {
+		used = min(used, max(w.tally.bound()+busy, w.turn.floor(now)))
+	}
+	return used
+}
+
+// roomAt returns when n more requests will fit, or never if that depends on
+// requests in flight.
+func (w *window) roomAt(now moment, busy, n int) moment {
+	if w.used(now, busy)+n <= w.Most {
+		return now
+	}
+	at := w.log.freesAt(w.log.held() + busy + n - w.Most)
+	if w.reopensAt != 0 {
+		at = min(at, max(w.reopensAt, now))
+	}
+	return at
+}
+
+// earliest is a lower bound on when the n-th request from now can leave. It
+// supposes that the whole window frees as soon as one slot does.
+func (w *window) earliest(now moment, busy, n int) moment {
+	room := max(w.Most-w.used(now, busy), 0)
+	if n <= room {
+		return now
+	}
+	next := min(w.roomAt(now, busy, room+1), now+w.Span)
+	return next + moment(min((n-room-1)/w.Most, int(never/2/w.Span)))*w.Span
+}
+
+func (w *window) send(seq int, now moment, busy int) {
+	w.tally.sent(seq, w.used(now, busy))
+	w.turn.sent++
+	w.reopensAt = 0
+}
+
+// end moves n requests that gave no count from flight into the window.
+func (w *window) end(n int, at moment) {
+	w.log.add(n, at, w.Span)
+	w.tally.uncounted(n)
+}
+
+// count moves a request from flight into the window. It returns how many more
+// Riot has counted than we can account for, and whether the count was recent
+// enough to tell.
+func (w *window) count(t *ticket, now moment, count, inFlight int) (surplus int, recent bool) {
+	count = min(count, w.Most) // refused requests count too, and junk may be anything
+	w.log.add(1, now, w.Span)
+	if count == 1 {
+		w.turn.opened(t.sentAt, now, w.Span)
+	}
+	if !w.tally.known { // what was spent before we came says nothing of anybody's rate
+		w.log.add(count-1, now, w.Span)
+		w.tally.counted(t.seq, count)
+		w.tally.expected = w.log.held() + inFlight
+		return 0, false
+	}
+	if !w.tally.counted(t.seq, count) {
+		return 0, false
+	}
+	return max(count-w.tally.expected, 0), true
+}
+
+// adopt takes n requests that somebody else made as if they were ours.
+func (w *window) adopt(n int, now moment) {
+	w.log.add(n, now, w.Span)
+	w.tally.expected += n
+}

@@ -1,0 +1,65 @@
+package report
+
+import (
+	"time"
+
+	"github.com/riotlimit/riotlimit/headers"
+	"github.com/riotlimit/riotlimit/priority"
+)
+
+// Hooks observe the layers. Any may be nil. Each runs on the goroutine of the
+// request, outside every lock of ours, so it must be quick and safe for concurrent use.
+type Hooks struct {
+	Admission   func(Admission)
+	Reply       func(Reply)
+	Retry       func(Retry)
+	LimitChange func(LimitChange)
+	Bench       func(Bench)
+}
+
+// A Request names the request that an event is about.
+type Request struct {
+	Host, Operation string
+	Priority        priority.Level
+	// Key is the key's label. It is empty until a key is bound.
+	Key string
+}
+
+// An Admission is the end of one attempt's wait for quota.
+type Admission struct {
+	Request
+	Outcome Outcome
+	Waited  time.Duration
+}
+
+// A Reply is the end of one attempt.
+type Reply struct {
+	Request
+	// Status is 0 if no reply came.
+	Status int
+	Took   time.Duration
+	headers.Info
+}
+
+// A Retry is the decision to make another attempt.
+type Retry struct {
+	Request
+	// Status is that of the failed attempt, or 0 if no reply came.
+	Status int
+	Wait   time.Duration
+}
+
+// A LimitChange says that a reply advertised other limits than the one before.
+type LimitChange struct {
+	Request
+	// Scope is "application" or "method".
+	Scope string
+	// Old and New are written as Riot writes them. Old is empty when a limit is first learned.
+	Old, New string
+}
+
+// A Bench says that a pool stopped using a key after three 401s in a row, or took it back.
+type Bench struct {
+	Request
+	Recovered bool
+}
