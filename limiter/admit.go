@@ -50,7 +50,7 @@ func (p *Pacer) admit(c *call.Call) (ticket, error) {
 		return ticket{}, err
 	}
 	if len(h.lanes) == 0 {
-		if o := h.soonestLocked(&n, keys, stance{1, never}); o.at == h.now && p.cap.tryTake() {
+		if o := h.soonestLocked(&n, keys, alone); o.at == h.now && p.cap.tryTake() {
 			t := h.issueLocked(&n, o.key, o.chain)
 			h.mu.Unlock()
 			return t, nil

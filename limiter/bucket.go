@@ -20,9 +20,9 @@ type bucket struct {
 	// mixed marks the overflow bucket, whose replies speak of different operations.
 	mixed bool
 
-	inFlight  int
-	uncounted int  // requests that ended since the last one with a count
-	probing   bool // the one request of an unknown operation is out
+	inFlight, ended int
+	uncounted       int  // requests that ended since the last one with a count
+	probing         bool // the one request of an unknown operation is out
 
 	pausedUntil, outageUntil moment
 	// refused is set from a 429 that we took a reopening from until the next success.
@@ -103,7 +103,7 @@ func (b *bucket) busy(now moment, w *window) int {
 // ourTempo is the tempo less what others take of it.
 func (b *bucket) ourTempo(now moment) tempo {
 	t := b.tempo
-	if taken := b.others.rate(); taken > 0 {
+	if taken := b.others.perSecond; taken > 0 {
 		if b.ledger.covers(now, 0) {
 			taken *= yieldToPeers
 		}
@@ -114,7 +114,8 @@ func (b *bucket) ourTempo(now moment) tempo {
 
 func (b *bucket) refill(now moment) {
 	if now > b.pace.at {
-		b.pace.refill(now, b.ourTempo(now), b.reserve.slots(now, int(b.tempo.most)))
+		spare := min(2*b.reserve.burst(now), int(b.tempo.most)/reserveParts) // to spend when the reserve is given back
+		b.pace.refill(now, b.ourTempo(now), spare)
 	}
 }
 
@@ -139,28 +140,26 @@ func (b *bucket) allowsAt(now moment, urgent bool) moment {
 
 // sparesAt returns when a normal request would leave the urgent reserve whole.
 func (b *bucket) sparesAt(now moment) moment {
-	at := now
-	for i := range b.windows {
+	at, burst := now, b.reserve.burst(now)
+	for i := 0; burst > 0 && i < len(b.windows); i++ {
 		w := &b.windows[i]
-		if reserved := b.reserve.slots(now, w.Most); reserved > 0 {
-			at = max(at, spareAt(w, now, b.busy(now, w), reserved))
-		}
+		at = max(at, spareAt(w, now, b.busy(now, w), reserved(w, now, burst)))
 	}
 	return at
 }
 
-// pacesAt returns when the pace lets the first of backlog requests leave.
-func (b *bucket) pacesAt(now moment, backlog int) moment {
+// pacesAt returns when the pace lets the first request of a backlog leave.
+func (b *bucket) pacesAt(now moment, s stance) moment {
 	b.refill(now)
 	at := b.pace.dueAt(1, b.ourTempo(now))
-	for i := range b.windows {
+	// A lone batch that fits the window may as well finish. A stall after it
+	// hurts only those who are still to come, or who cannot wait.
+	stallHurts := s.sustained || s.hurryAt != never || b.reserve.burst(now) > 0
+	for i := 0; (stallHurts || s.backlog > 1) && i < len(b.windows); i++ {
 		w := &b.windows[i]
-		if backlog == 1 || !w.tally.known {
-			continue
-		}
-		// A backlog that fits has nothing to gain from scouting.
-		if room := w.Most - w.used(now, b.busy(now, w)); 0 < room && room < backlog && w.log.held() > 0 {
-			at = max(at, scoutAt(room, w.log.freesAt(1), w.perSecond()))
+		room := w.Most - w.used(now, b.busy(now, w))
+		if room > 0 && w.log.held() > 0 && (stallHurts || room < s.backlog) {
+			at = max(at, tailAt(w, now, room))
 		}
 	}
 	return at
@@ -192,6 +191,7 @@ func (b *bucket) unsend() {
 // end notes a request that ended at the given moment without a count.
 func (b *bucket) end(at moment) {
 	b.inFlight--
+	b.ended++
 	b.uncounted++
 	for i := range b.windows {
 		b.windows[i].end(1, at)

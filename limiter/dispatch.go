@@ -7,11 +7,15 @@ import (
 	"github.com/riotlimit/riotlimit/report"
 )
 
-// A stance is how hard a request pushes.
+// A stance is what the pace needs to know of a lane.
 type stance struct {
-	backlog int    // the request and those behind it
-	hurryAt moment // when the pace stops applying
+	backlog   int
+	sustained bool   // requests keep coming, as in a crawl
+	hurryAt   moment // when the pace stops applying
 }
+
+// alone is the stance of a request that has not had to queue.
+var alone = stance{backlog: 1, hurryAt: never}
 
 // An option is the soonest that a need can be met.
 type option struct {
@@ -30,7 +34,7 @@ func (b *bucket) readyAt(now moment, n *need, s stance, owed bool) moment {
 	if !n.urgent && !owed {
 		at = max(at, b.sparesAt(now))
 		if n.pacer.config.Pacing != Bursty {
-			at = max(at, min(b.pacesAt(now, s.backlog), s.hurryAt))
+			at = max(at, min(b.pacesAt(now, s), s.hurryAt))
 		}
 	}
 	if at > now {
@@ -135,7 +139,7 @@ func (h *host) examineLocked(l *lane) option {
 			h.decideLocked(l.first(), fmt.Errorf("%w: %w", report.ErrBadRequest, err))
 			continue
 		}
-		o := h.soonestLocked(&l.need, keys, stance{l.len(), l.hurryAt()})
+		o := h.soonestLocked(&l.need, keys, l.stance())
 		l.heldByApp = o.heldByApp
 		if o.at <= max(l.first().leaveBy, h.now) || !h.refuseIfHopelessLocked(l.first(), keys, 1) {
 			return o

@@ -4,6 +4,7 @@ import (
 	"container/heap"
 	"container/list"
 	"slices"
+	"time"
 
 	"github.com/riotlimit/riotlimit/internal/apikey"
 )
@@ -60,11 +61,13 @@ func (l *lane) len() int       { return l.waiters.Len() }
 func (l *lane) first() *waiter { return l.waiters.Front().Value.(*waiter) }
 func (l *lane) last() *waiter  { return l.waiters.Back().Value.(*waiter) }
 
-func (l *lane) hurryAt() moment {
-	if len(l.pressed) == 0 {
-		return never
+func (l *lane) stance() stance {
+	const oneBatch = time.Second // goroutines that start together have queued within this time
+	s := stance{backlog: l.len(), sustained: l.last().since-l.first().since > oneBatch, hurryAt: never}
+	if len(l.pressed) > 0 {
+		s.hurryAt = l.pressed[0].hurryAt
 	}
-	return l.pressed[0].hurryAt
+	return s
 }
 
 func (h *host) laneLocked(n *need) *lane {

@@ -2,6 +2,7 @@ package limiter
 
 import (
 	"cmp"
+	"math"
 	"net/http"
 	"slices"
 	"time"
@@ -84,29 +85,33 @@ func tightest(a, b []wire.Limit) []wire.Limit {
 }
 
 // count ends a request that was answered with the given counts.
-func (b *bucket) count(t *ticket, now moment, counts string) {
+func (b *bucket) count(t *ticket, now moment, counts string, endedBefore int) {
 	if counts == "" || b.mixed {
 		b.end(now)
 		return
 	}
+	s := sighting{seq: t.seq, sentAt: t.sentAt, now: now, after: b.ended - endedBefore}
+	if b.others.perSecond > 0 {
+		s.after = math.MaxInt32 / 2 // any number of theirs
+	}
 	b.inFlight--
+	b.ended++
 	b.uncounted = 0
 	// Longest first: it starts afresh least often, so it hides the fewest of
 	// other people's requests, and those count in the shorter windows too.
 	foreign, seen := 0, false
 	for i := len(b.windows) - 1; i >= 0; i-- {
 		w := &b.windows[i]
-		count := wire.Count(counts, w.Span)
-		if count == 0 {
+		if s.count = wire.Count(counts, w.Span); s.count == 0 {
 			w.end(1, now)
 			continue
 		}
-		surplus, recent := w.count(t, now, count, b.inFlight)
-		surplus = max(surplus, min(foreign, count-1, w.Most))
+		surplus, recent := w.count(s, b.inFlight)
+		surplus = max(surplus, min(foreign, s.count-1, w.Most))
 		w.adopt(surplus, now)
 		foreign, seen = max(foreign, surplus), seen || recent
 	}
 	if seen {
-		b.others.observe(foreign, t.sentAt, time.Duration(othersMemory*float64(b.tempo.span)))
+		b.others.observe(foreign, t.sentAt, b.tempo.span, t.host.latency.mean)
 	}
 }

@@ -5,54 +5,52 @@ import (
 	"time"
 )
 
-var (
-	othersMemory  = 3.0
-	othersSigmas  = 3.0
-	othersLag     = 0.15
-	othersConst   = 0.0
+const (
+	// The estimate forgets over this many windows: enough requests to be steady,
+	// and soon enough to follow a program that starts or stops.
+	othersMemory = 3
+	// However much others take, we keep trying for the rest.
 	mostForOthers = 0.9
 )
 
-// others estimates how fast other programs spend the same key.
+// others estimates how fast other programs spend the same key. The zero value has seen none.
 type others struct {
-	perSecond float64 // a running mean that still lacks its start-up correction
-	since     moment  // when watching began
-	seenAt    moment  // how far the counts reach
-	watching  bool
-	weight    float64
+	perSecond float64
+	// mean is a running mean that began at 0. perSecond corrects it for that.
+	mean          float64
+	watching      bool
+	since, seenAt moment // the time that the counts have covered
+	// blindFor is how long a request of theirs goes unseen even while replies flow.
+	blindFor time.Duration
 }
 
-// observe notes that others made surplus requests since the last observation.
-func (o *others) observe(surplus int, at moment, memory time.Duration) {
+// observe notes that others made surplus requests between the last observation and at.
+func (o *others) observe(surplus int, at moment, span, roundTrip time.Duration) {
 	if !o.watching {
 		o.watching, o.since, o.seenAt = true, at, at
 	}
-	elapsed := max(at-o.seenAt, time.Microsecond)
-	o.seenAt = max(o.seenAt, at)
-	if surplus == 0 && o.perSecond == 0 {
+	elapsed := max(at-o.seenAt, time.Microsecond).Seconds()
+	o.seenAt, o.blindFor = max(o.seenAt, at), roundTrip
+	if surplus == 0 && o.mean == 0 {
 		return
 	}
-	gain := -math.Expm1(-elapsed.Seconds() / memory.Seconds())
-	o.perSecond += gain * (float64(surplus)/elapsed.Seconds() - o.perSecond)
-	o.weight = max(-math.Expm1(-(o.seenAt-o.since).Seconds()/memory.Seconds()), 0.1)
-	if o.perSecond*memory.Seconds() < 0.01 {
-		o.perSecond = 0
+	memory := othersMemory * span.Seconds()
+	weightOf := func(seconds float64) float64 { return -math.Expm1(-seconds / memory) }
+	o.mean += weightOf(elapsed) * (float64(surplus)/elapsed - o.mean)
+	if o.mean*memory < 0.01 { // what is left of one request after about five memories
+		o.mean = 0
 	}
+	// The floor keeps a single early sighting from passing for a torrent.
+	o.perSecond = o.mean / max(weightOf((o.seenAt-o.since).Seconds()), 0.1)
 }
 
-func (o *others) rate() float64 {
-	if o.perSecond == 0 {
-		return 0
-	}
-	return o.perSecond / o.weight
-}
-
-// unseen returns how many slots of w to leave for what others may have sent
-// that no count has shown yet.
+// unseen returns how many slots of w to leave for requests of theirs that no
+// count has shown yet: the mean, and two standard deviations of random arrivals,
+// and one more for when the mean is small.
 func (o *others) unseen(now moment, w *window) int {
 	if o.perSecond == 0 {
 		return 0
 	}
-	mean := o.rate() * (min(now-o.seenAt, w.Span).Seconds() + othersLag)
-	return int(min(mean+othersSigmas*math.Sqrt(mean)+0.5+othersConst, mostForOthers*float64(w.Most)))
+	mean := o.perSecond * min(now-o.seenAt+o.blindFor, w.Span).Seconds()
+	return int(min(math.Round(mean+2*math.Sqrt(mean))+1, mostForOthers*float64(w.Most)))
 }

@@ -18,14 +18,13 @@ const (
 	Bursty
 )
 
-var (
+const (
 	// An idle bucket may burst this share of a window: enough for a script,
 	// and little enough to leave most of the window to others.
 	burstShare = 0.4
 	// A bucket that was held up may run this far ahead of its pace. That makes
 	// up for late timers and for the wait at a window's turn.
-	catchUp     = 300 * time.Millisecond
-	scoutFactor = 1.0
+	catchUp = 300 * time.Millisecond
 )
 
 // A tempo is the pace that a set of windows allows. The zero value allows any.
@@ -95,12 +94,4 @@ func (p *pace) charge(t tempo, mode Pacing) {
 	}
 	p.credit = max(p.credit-1, -t.most)
 	p.heldUntil = min(p.heldUntil, p.at)
-}
-
-// scoutAt spreads a window's last slots over the time until it is sure to free:
-// the r-th from last leaves r² intervals before. A fixed window may start afresh
-// well before then, and only a request can find that out.
-func scoutAt(room int, sureToFreeAt moment, perSecond float64) moment {
-	lead := scoutFactor * float64(room) * float64(room) / perSecond
-	return sureToFreeAt - moment(min(lead*1e9, float64(never)))
 }

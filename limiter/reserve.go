@@ -5,15 +5,15 @@ import (
 	"time"
 )
 
-var (
+const (
 	// Bursts are remembered for one to two of these: longer than a quiet spell
 	// on a small site, and short enough that the quota soon returns to the crawl.
 	burstMemory = 5 * time.Minute
 	// The reserve is at most one part in this many of a window.
 	reserveParts = 5
-	// An urgent burst may wait this long for reserved slots to free.
-	reserveSlack = 100 * time.Millisecond
-	giveBack     = 100 * time.Millisecond
+	// Normal traffic gets reserved slots this long before others free. That is
+	// time enough to reach Riot, and too little for a person to notice.
+	giveBack = 50 * time.Millisecond
 	// Normal traffic gets at least one slot in this many.
 	fairShare = 20
 )
@@ -41,21 +41,30 @@ func (r *reserve) forget(now moment) {
 	}
 }
 
-// slots returns how many to leave free in a window that allows most.
-func (r *reserve) slots(now moment, most int) int {
+// burst returns the size of the largest recent burst.
+func (r *reserve) burst(now moment) int {
 	r.forget(now)
-	return min(max(r.peak, r.oldPeak), most/reserveParts)
+	return max(r.peak, r.oldPeak)
 }
 
-// spareAt returns when w can take a normal request and still have the reserved
-// slots free. Around the window's turn they are given back: unused, they would be lost.
+// reserved returns how many slots of w to leave free for urgent bursts. If we
+// know when the window turns, the reserve is given back and costs little, so it
+// covers two bursts.
+func reserved(w *window, now moment, burst int) int {
+	if w.turn.ahead(now) {
+		burst *= 2
+	}
+	return min(burst, w.Most/reserveParts)
+}
+
+// spareAt returns when w can take a normal request and still have the reserved slots free.
 func spareAt(w *window, now moment, busy, reserved int) moment {
 	at := w.roomAt(now, busy, reserved+1)
-	if at != never {
-		at -= reserveSlack
+	if w.turn.ahead(now) {
+		at = min(at, w.turn.earliest)
 	}
-	if w.turn.latest != 0 && now <= w.turn.latest+time.Second {
-		at = min(at, w.turn.earliest-giveBack)
+	if at == never {
+		return never
 	}
-	return at
+	return at - giveBack
 }

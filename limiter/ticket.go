@@ -15,10 +15,12 @@ type ticket struct {
 	chain  chain
 	seq    int
 	sentAt moment
+	// How many requests of each bucket had ended, and so were counted before this one.
+	appEnded, methodEnded int
 }
 
 func (h *host) issueLocked(n *need, key *apikey.Key, c chain) ticket {
-	t := ticket{h, key, c, h.flights.start(c, h.now), h.now}
+	t := ticket{h, key, c, h.flights.start(c, h.now), h.now, c.app().ended, c.method().ended}
 	for _, b := range c {
 		b.send(t.seq, h.now, n.urgent, n.pacer.config.Pacing)
 	}
@@ -59,8 +61,8 @@ func (t *ticket) answer(r *reply) (out outcome) {
 	}
 	out.changes[0] = app.learn(h.now, r.app.limits, r.succeeded)
 	out.changes[1] = method.learn(h.now, r.method.limits, r.succeeded)
-	app.count(t, h.now, r.app.counts)
-	method.count(t, h.now, r.method.counts)
+	app.count(t, h.now, r.app.counts, t.appEnded)
+	method.count(t, h.now, r.method.counts, t.methodEnded)
 	for _, share := range t.chain[2:] {
 		share.end(h.now)
 	}

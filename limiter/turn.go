@@ -17,6 +17,9 @@ func (t *turn) opened(sentAt, now moment, span time.Duration) {
 	}
 }
 
+// ahead reports whether the turn is still to come, or too recent for a reply to have shown it.
+func (t *turn) ahead(now moment) bool { return t.latest != 0 && now <= t.latest+time.Second }
+
 // floor is the least that Riot's count can be, once all that we sent has
 // arrived. It stops a gateway that reports too little from lifting the limit.
 func (t *turn) floor(now moment) int {

@@ -62,25 +62,35 @@ func (w *window) end(n int, at moment) {
 	w.tally.uncounted(n)
 }
 
+// A sighting is what one reply's count says.
+type sighting struct {
+	seq         int
+	sentAt, now moment
+	count       int
+	// after is how many requests, other than those in flight, may have been counted later.
+	after int
+}
+
 // count moves a request from flight into the window. It returns how many more
 // Riot has counted than we can account for, and whether the count was recent
 // enough to tell.
-func (w *window) count(t *ticket, now moment, count, inFlight int) (surplus int, recent bool) {
-	count = min(count, w.Most) // refused requests count too, and junk may be anything
-	w.log.add(1, now, w.Span)
+func (w *window) count(s sighting, inFlight int) (surplus int, recent bool) {
+	count := min(s.count, w.Most) // refused requests count too, and junk may be anything
+	w.log.add(1, s.now, w.Span)
 	if count == 1 {
-		w.turn.opened(t.sentAt, now, w.Span)
+		w.turn.opened(s.sentAt, s.now, w.Span)
 	}
-	if !w.tally.known { // what was spent before we came says nothing of anybody's rate
-		w.log.add(count-1, now, w.Span)
-		w.tally.counted(t.seq, count)
+	first := !w.tally.known
+	recent = w.tally.counted(s.seq, count, s.after)
+	switch {
+	case first: // what was spent before we came says nothing of anybody's rate
+		w.log.add(count-1, s.now, w.Span)
 		w.tally.expected = w.log.held() + inFlight
 		return 0, false
+	case recent:
+		return max(count-w.tally.expected, 0), true
 	}
-	if !w.tally.counted(t.seq, count) {
-		return 0, false
-	}
-	return max(count-w.tally.expected, 0), true
+	return 0, false
 }
 
 // adopt takes n requests that somebody else made as if they were ours.
