@@ -23,7 +23,6 @@ func (p *Pacer) enter(c *call.Call, n *need) (h *host, keys []*apikey.Key, err e
 	if h = p.registry.lock(c.Host); h == nil {
 		return nil, nil, refusal(c, report.TooManyHosts, fmt.Sprintf("limit of %d hosts in use", mostHosts), 0)
 	}
-	h.tickLocked()
 	if n.keys.Ring == nil {
 		if !h.hasRoomForLocked(keys[0]) {
 			h.mu.Unlock()
@@ -101,9 +100,8 @@ func (h *host) await(c *call.Call, w *waiter) {
 	case <-outOfPatience:
 	}
 
-	h.mu.Lock()
+	h.lock()
 	defer h.mu.Unlock()
-	h.tickLocked()
 	err := c.Err()
 	if err == nil {
 		h.dispatchLocked() // its turn may have come at this very moment

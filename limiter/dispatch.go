@@ -189,9 +189,8 @@ func (h *host) takePlaceLocked(l *lane) bool {
 // offer gives the host a place under the lane's cap, and reports whether a waiter took it.
 func (l *lane) offer() bool {
 	h := l.host
-	h.mu.Lock()
+	h.lock()
 	defer h.mu.Unlock()
-	h.tickLocked()
 	h.offered = l.pacer.cap
 	h.dispatchLocked()
 	taken := h.offered == nil
@@ -214,9 +213,8 @@ func (h *host) setTimerLocked(at moment) {
 }
 
 func (h *host) wake() {
-	h.mu.Lock()
+	h.lock()
 	defer h.mu.Unlock()
-	h.tickLocked()
 	h.wakeAt = 0 // the timer may have fired
 	h.dispatchLocked()
 }

@@ -18,11 +18,12 @@ import (
 type host struct {
 	name  string
 	clock clockwork.Clock
+	epoch time.Time
 
 	mu      sync.Mutex // guards the fields below and everything that they reach
 	dropped bool       // the registry has let go of this host
-	epoch   time.Time
 	now     moment
+	skew    time.Duration // how far the clock has jumped back
 
 	accounts map[apikey.ID]*account
 	sweeper  sweeper
@@ -66,18 +67,22 @@ func newHost(name string, clock clockwork.Clock) *host {
 	}
 }
 
-// tickLocked brings the host up to the present. If the clock has jumped back,
-// time carries on from where it was.
-func (h *host) tickLocked() {
-	now := h.clock.Now().Sub(h.epoch)
-	if now < h.now {
-		h.epoch, now, h.wakeAt = h.epoch.Add(now-h.now), h.now, 0 // 0 has the timer set anew
+// lock takes the lock, and brings the host up to the present.
+func (h *host) lock() {
+	reading := h.clock.Since(h.epoch) // outside the lock, as it is slow
+	h.mu.Lock()
+	// A reading may be a little stale. One that is far behind may mean that the
+	// clock has jumped back; time then carries on from where it was.
+	if reading+h.skew < h.now-time.Second {
+		if reading = h.clock.Since(h.epoch); reading+h.skew < h.now {
+			h.skew, h.wakeAt = h.now-reading, 0 // 0 has the timer set anew
+		}
 	}
-	h.now = now
-	h.flights.expire(now)
+	h.now = max(h.now, reading+h.skew)
+	h.flights.expire(h.now)
 }
 
-func (h *host) timeLocked() time.Time { return h.epoch.Add(h.now) }
+func (h *host) timeLocked() time.Time { return h.epoch.Add(h.now - h.skew) }
 
 func (h *host) operationLocked(r *route.Route) *operation {
 	if r.Index != route.Unlisted {
@@ -119,9 +124,8 @@ func (h *host) sweepLocked() int {
 }
 
 func (h *host) dropIfIdle() bool {
-	h.mu.Lock()
+	h.lock()
 	defer h.mu.Unlock()
-	h.tickLocked()
 	h.dropped = len(h.lanes) == 0
 	for _, a := range h.accounts {
 		h.dropped = h.dropped && a.idle(h.now)

@@ -175,9 +175,8 @@ func (t *ticket) describe(c *call.Call) Claim {
 
 func (t *ticket) noteGrant(grant Grant, working bool) {
 	h := t.host
-	h.mu.Lock()
+	h.lock()
 	defer h.mu.Unlock()
-	h.tickLocked()
 	for _, b := range t.chain[:2] {
 		b.ledger.working, b.ledger.since = working, h.now-grant.Unbroken
 	}
@@ -186,9 +185,8 @@ func (t *ticket) noteGrant(grant Grant, working bool) {
 
 func (t *ticket) leaveLedger(c *call.Call) {
 	h := t.host
-	h.mu.Lock()
+	h.lock()
 	defer h.mu.Unlock()
-	h.tickLocked()
 	t.sentAt = h.now
 	t.chain.method().ledger.open[index(c.Hints.Urgent)]--
 	h.dispatchLocked()
@@ -196,9 +194,8 @@ func (t *ticket) leaveLedger(c *call.Call) {
 
 func (t *ticket) pausesLeft() (app, method time.Duration) {
 	h := t.host
-	h.mu.Lock()
+	h.lock()
 	defer h.mu.Unlock()
-	h.tickLocked()
 	return max(t.chain.app().pausedUntil-h.now, 0), max(t.chain.method().pausedUntil-h.now, 0)
 }
 

@@ -29,12 +29,12 @@ func (o *others) observe(surplus int, at moment, span, roundTrip time.Duration) 
 	if !o.watching {
 		o.watching, o.since, o.seenAt = true, at, at
 	}
-	elapsed := max(at-o.seenAt, time.Microsecond).Seconds()
+	gap := max(at-o.seenAt, time.Microsecond)
 	o.seenAt, o.blindFor = max(o.seenAt, at), roundTrip
 	if surplus == 0 && o.mean == 0 {
 		return
 	}
-	memory := othersMemory * span.Seconds()
+	elapsed, memory := gap.Seconds(), othersMemory*span.Seconds()
 	weightOf := func(seconds float64) float64 { return -math.Expm1(-seconds / memory) }
 	o.mean += weightOf(elapsed) * (float64(surplus)/elapsed - o.mean)
 	if o.mean*memory < 0.01 { // what is left of one request after about five memories

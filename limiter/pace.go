@@ -57,6 +57,8 @@ func tempoOf(windows []window) tempo {
 
 func (w *window) perSecond() float64 { return float64(w.Most) / w.Span.Seconds() }
 
+func (t tempo) earned(d time.Duration) float64 { return float64(d) * 1e-9 * t.perSecond }
+
 func (t tempo) burst() float64 { return max(burstShare*t.most, 1) }
 
 // A pace is a token bucket whose credit grows past the catch-up only while it
@@ -71,10 +73,10 @@ type pace struct {
 // refill brings the credit up to now. Even while it is held, it may save up for spare requests.
 func (p *pace) refill(now moment, t tempo, spare int) {
 	if held := min(now, p.heldUntil) - p.at; held > 0 {
-		ceiling := max(p.credit, 1+catchUp.Seconds()*t.perSecond+float64(spare))
-		p.credit, p.at = min(p.credit+held.Seconds()*t.perSecond, ceiling), p.at+held
+		ceiling := max(p.credit, 1+t.earned(catchUp)+float64(spare))
+		p.credit, p.at = min(p.credit+t.earned(held), ceiling), p.at+held
 	}
-	p.credit, p.at = min(p.credit+(now-p.at).Seconds()*t.perSecond, t.burst()), now
+	p.credit, p.at = min(p.credit+t.earned(now-p.at), t.burst()), now
 }
 
 // dueAt returns when the n-th request from now may leave. The credit must be up to date.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/jonboulle/clockwork"
 )
@@ -32,23 +33,27 @@ func NewRegistry() *Registry { return &Registry{} }
 func (r *Registry) Clock(clock clockwork.Clock) (clockwork.Clock, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if reflect.TypeOf(clock) == reflect.TypeOf(clockwork.NewRealClock()) {
+		clock = realClock
+	}
 	switch {
 	case r.clock == nil && clock == nil:
-		r.clock = clockwork.NewRealClock()
+		r.clock = realClock
 	case r.clock == nil:
 		r.clock = clock
-	case clock != nil && !sameClock(clock, r.clock):
+	case clock != nil && reflect.ValueOf(clock).Comparable() && clock != r.clock:
 		return nil, errors.New("the registry already runs on another clock")
 	}
 	return r.clock, nil
 }
 
-// sameClock does not use ==, which may tell two real clocks apart, and panics
-// on a clock of an uncomparable type.
-func sameClock(a, b clockwork.Clock) bool {
-	x, y := reflect.ValueOf(a), reflect.ValueOf(b)
-	return x.Type() == y.Type() && (x.Type() == reflect.TypeOf(clockwork.NewRealClock()) || !x.Comparable() || x.Equal(y))
-}
+var realClock = monotonicClock{clockwork.NewRealClock()}
+
+// monotonicClock is the real clock with a Since that reads one system clock
+// instead of two. A request reads it twice.
+type monotonicClock struct{ clockwork.Clock }
+
+func (monotonicClock) Since(t time.Time) time.Duration { return time.Since(t) }
 
 func (r *Registry) all() map[string]*host {
 	if hosts := r.hosts.Load(); hosts != nil {
@@ -66,7 +71,7 @@ func (r *Registry) lock(name string) *host {
 				return nil
 			}
 		}
-		if h.mu.Lock(); !h.dropped {
+		if h.lock(); !h.dropped {
 			return h
 		}
 		h.mu.Unlock()

@@ -54,9 +54,8 @@ func (r *Registry) Snapshot() []HostState {
 }
 
 func (h *host) snapshot() HostState {
-	h.mu.Lock()
+	h.lock()
 	defer h.mu.Unlock()
-	h.tickLocked()
 	state := HostState{Host: h.name}
 	queued := map[*bucket]Queued{}
 	for _, l := range h.lanes {

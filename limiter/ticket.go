@@ -44,9 +44,8 @@ type outcome struct {
 // answer ends a request that got a reply, and learns from it.
 func (t *ticket) answer(r *reply) (out outcome) {
 	h := t.host
-	h.mu.Lock()
+	h.lock()
 	defer h.mu.Unlock()
-	h.tickLocked()
 	out.took = h.now - t.sentAt
 	h.latency.observe(out.took)
 	if !h.flights.finish(t.seq) { // given up for lost, yet Riot may have counted it only now
@@ -82,9 +81,8 @@ func (t *ticket) answer(r *reply) (out outcome) {
 // may have counted it, so it keeps its slots.
 func (t *ticket) lose() time.Duration {
 	h := t.host
-	h.mu.Lock()
+	h.lock()
 	defer h.mu.Unlock()
-	h.tickLocked()
 	h.flights.lose(t.seq, t.chain, h.now)
 	h.dispatchLocked()
 	return h.now - t.sentAt
@@ -93,9 +91,8 @@ func (t *ticket) lose() time.Duration {
 // void gives back the slots of a request that never left.
 func (t *ticket) void() {
 	h := t.host
-	h.mu.Lock()
+	h.lock()
 	defer h.mu.Unlock()
-	h.tickLocked()
 	if h.flights.finish(t.seq) {
 		for _, b := range t.chain {
 			b.unsend()

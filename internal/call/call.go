@@ -53,7 +53,7 @@ type Call struct {
 	// it never holds our key.
 	Req    http.Request
 	Client *Client
-	// Host is as Client.Host returns it. If it is empty, Route is zero.
+	// Host is as Client.Host returns it. If it is empty, Route is route.None.
 	Host  string
 	Route route.Route
 	Hints Hints
@@ -109,7 +109,7 @@ func WithoutBody(req *http.Request) *http.Request {
 }
 
 func (c *Call) describe() error {
-	c.Hints = hintsOf(c.parent)
+	c.Hints, c.Route = hintsOf(c.parent), route.None
 	if err := c.Hints.read(c.Req.Header); err != nil {
 		return err
 	}

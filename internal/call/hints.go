@@ -12,11 +12,10 @@ import (
 
 // Hints are what a caller says about a request, in its context or its headers.
 type Hints struct {
-	Urgent, HasPriority bool
-	Game, Budget        string
-	KeyIndex            int
-	HasKeyIndex         bool
-	Unit                *apikey.Unit
+	Urgent, HasPriority, HasKeyIndex bool
+	KeyIndex                         int
+	Game, Budget                     string
+	Unit                             *apikey.Unit
 }
 
 type hintsKey struct{}

@@ -13,7 +13,7 @@ const (
 // fold names an unlisted operation by its path with each ID-like segment
 // replaced by "*", so that calls which differ only in their IDs are limited together.
 func fold(verb, path string) Route {
-	route := Route{Index: Unlisted, Game: game(path)}
+	route := Route{Kind: &Kind{Index: Unlisted, Game: game(path)}}
 	var name strings.Builder
 	name.WriteString(verb[:min(len(verb), longestWord)] + " ")
 	values := 0 // how many of the next segments are known to be values

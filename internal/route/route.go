@@ -20,6 +20,13 @@ type Operation struct {
 
 // A Route is what a verb and a path ask for.
 type Route struct {
+	*Kind
+	// PlayerID is the path's encrypted ID, if it has one.
+	PlayerID string
+}
+
+// A Kind is the part of a route that all calls of one operation share.
+type Kind struct {
 	// Operation is Riot's name for a listed operation, and otherwise the verb
 	// and the folded path.
 	Operation string
@@ -27,9 +34,10 @@ type Route struct {
 	Index int
 	// Game is empty under /riot, which belongs to no game.
 	Game string
-	// PlayerID is the path's encrypted ID, if it has one.
-	PlayerID string
 }
+
+// None is the route of a request that is not for Riot.
+var None = Route{Kind: &Kind{Index: Unlisted}}
 
 // Unlisted is the Index of an operation that Table lacks.
 const Unlisted = -1
@@ -41,11 +49,13 @@ func Find(verb string, u *url.URL) Route {
 	if u.RawPath != "" {
 		path = u.EscapedPath() // an escaped slash stays in its segment
 	}
-	path = strings.Trim(path, "/")
-	if route, id := tree.find(verb, path); route != nil {
-		return Route{route.Operation, route.Index, route.Game, id}
+	if !strings.HasPrefix(path, "/") || strings.HasPrefix(path, "//") {
+		path = "/" + strings.TrimLeft(path, "/")
 	}
-	return fold(verb, path)
+	if kind, id := tree.find(verb, path); kind != nil {
+		return Route{kind, id}
+	}
+	return fold(verb, strings.Trim(path, "/"))
 }
 
 // node is one path segment of the listed operations.
@@ -54,7 +64,7 @@ type node struct {
 	literals   []*node
 	parameter  *node
 	isPlayerID bool
-	routes     []Route
+	kinds      []Kind
 }
 
 var tree = grow()
@@ -66,11 +76,11 @@ func grow() *node {
 		for segment := range strings.SplitSeq(path, "/") {
 			n = n.child(segment)
 		}
-		route := Route{Operation: op.Name, Index: i, Game: game(path)}
+		kind := Kind{Operation: op.Name, Index: i, Game: game(path)}
 		if strings.Contains(path, "/tft/") { // TFT's spectator API lives under /lol
-			route.Game = "tft"
+			kind.Game = "tft"
 		}
-		n.routes = append(n.routes, route)
+		n.kinds = append(n.kinds, kind)
 	}
 	return root
 }
@@ -90,32 +100,35 @@ func (n *node) child(segment string) *node {
 	return c
 }
 
-// find prefers a literal segment to a parameter.
-func (n *node) find(verb, path string) (route *Route, playerID string) {
+// find prefers a literal segment to a parameter. The path starts at a segment's slash.
+func (n *node) find(verb, path string) (kind *Kind, playerID string) {
 	if path == "" {
-		for i := range n.routes {
-			if Table[n.routes[i].Index].Verb == verb {
-				return &n.routes[i], ""
+		for i := range n.kinds {
+			if Table[n.kinds[i].Index].Verb == verb {
+				return &n.kinds[i], ""
 			}
 		}
 		return nil, ""
 	}
-	segment, rest, _ := strings.Cut(path, "/")
+	if path = path[1:]; path == "" {
+		return n.find(verb, "") // a trailing slash
+	}
 	for _, c := range n.literals {
-		if c.segment == segment {
-			if route, playerID = c.find(verb, rest); route != nil {
-				return route, playerID
+		if end := len(c.segment); (len(path) == end || len(path) > end && path[end] == '/') && path[:end] == c.segment {
+			if kind, playerID = c.find(verb, path[end:]); kind != nil {
+				return kind, playerID
 			}
 		}
 	}
 	if n.parameter == nil {
 		return nil, ""
 	}
-	route, playerID = n.parameter.find(verb, rest)
+	segment, _, _ := strings.Cut(path, "/")
+	kind, playerID = n.parameter.find(verb, path[len(segment):])
 	if n.parameter.isPlayerID {
 		playerID = segment
 	}
-	return route, playerID
+	return kind, playerID
 }
 
 func game(path string) string {

@@ -49,10 +49,10 @@ func Value(h http.Header, name string) string { return strings.Join(h[name], ","
 func ParseLimits(list string) ([]Limit, error) {
 	var limits []Limit
 	for pair := range strings.SplitSeq(list, ",") {
-		most, span, ok := parsePair(pair)
+		most, span, _ := cutPair(pair)
 		limit := Limit{most, span}
 		switch {
-		case !ok:
+		case most == 0:
 			return nil, fmt.Errorf(`want "requests:seconds" pairs such as "20:1,100:120", with 1 to %d requests and 1 to %d seconds`,
 				math.MaxInt32, longestSpan/time.Second)
 		case slices.Contains(limits, limit):
@@ -73,28 +73,43 @@ func ParseLimits(list string) ([]Limit, error) {
 func Count(list string, span time.Duration) int {
 	highest := 0
 	for list != "" {
-		var pair string
-		pair, list, _ = strings.Cut(list, ",")
-		if count, s, ok := parsePair(pair); ok && s == span {
+		count, s, rest := cutPair(list)
+		if s == span {
 			highest = max(highest, count)
 		}
+		list = rest
 	}
 	return highest
 }
 
-func parsePair(pair string) (n int, span time.Duration, ok bool) {
-	left, right, _ := strings.Cut(pair, ":")
-	n, seconds := positive(left, math.MaxInt32), positive(right, int(longestSpan/time.Second))
-	return n, time.Duration(seconds) * time.Second, n > 0 && seconds > 0
+// cutPair reads the first "n:seconds" of a list, and returns zeros if it is
+// junk. It runs several times for each reply, so it makes a single pass.
+func cutPair(list string) (n int, span time.Duration, rest string) {
+	left, i := number(list, 0)
+	if i < len(list) && list[i] == ':' {
+		seconds, end := number(list, i+1)
+		if (end == len(list) || list[end] == ',') && left > 0 && seconds > 0 && seconds <= int64(longestSpan/time.Second) {
+			return int(left), time.Duration(seconds) * time.Second, list[min(end+1, len(list)):]
+		}
+	}
+	_, rest, _ = strings.Cut(list, ",")
+	return 0, 0, rest
 }
 
-// positive returns 0 unless text is a number from 1 to most.
-func positive(text string, most int) int {
-	n, err := strconv.Atoi(strings.TrimSpace(text))
-	if err != nil || n < 0 || n > most {
-		return 0
+// number reads the digits at i and the spaces around them. Past 31 bits it gives 0.
+func number(text string, i int) (n int64, end int) {
+	for i < len(text) && (text[i] == ' ' || text[i] == '\t') {
+		i++
 	}
-	return n
+	for ; i < len(text) && '0' <= text[i] && text[i] <= '9'; i++ {
+		if n = n*10 + int64(text[i]-'0'); n > math.MaxInt32 {
+			return 0, i
+		}
+	}
+	for i < len(text) && (text[i] == ' ' || text[i] == '\t') {
+		i++
+	}
+	return n, i
 }
 
 // Type returns the reply's limit type in lower case.
