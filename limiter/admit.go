@@ -11,7 +11,7 @@ import (
 	"github.com/riotlimit/riotlimit/report"
 )
 
-// enter returns c's host with its lock held, and fills in what c needs of it.
+// enter returns c's host after its lockBehind, and fills in what c needs of it.
 func (p *Pacer) enter(c *call.Call, n *need) (h *host, keys []*apikey.Key, err error) {
 	n.pacer, n.keys, n.urgent = p, c.Keys, c.Hints.Urgent
 	if n.budget, err = p.budget(c.Hints.Budget); err != nil {
@@ -20,7 +20,7 @@ func (p *Pacer) enter(c *call.Call, n *need) (h *host, keys []*apikey.Key, err e
 	if keys, err = n.keys.Keys(); err != nil {
 		return nil, nil, fmt.Errorf("%w: %w", report.ErrBadRequest, err)
 	}
-	if h = p.registry.lock(c.Host); h == nil {
+	if h = p.registry.lockBehind(c.Host); h == nil {
 		return nil, nil, refusal(c, report.TooManyHosts, fmt.Sprintf("limit of %d hosts in use", mostHosts), 0)
 	}
 	if n.keys.Ring == nil {
@@ -48,6 +48,11 @@ func (p *Pacer) admit(c *call.Call) (ticket, error) {
 	if err != nil {
 		return ticket{}, err
 	}
+	if t, ok := h.issueByShortcutLocked(&n, keys); ok {
+		h.mu.Unlock()
+		return t, nil
+	}
+	h.catchUpLocked()
 	if len(h.lanes) == 0 {
 		if o := h.soonestLocked(&n, keys, alone); o.at == h.now && p.cap.tryTake() {
 			t := h.issueLocked(&n, o.key, o.chain)
@@ -138,6 +143,7 @@ func (p *Pacer) estimate(c *call.Call) (time.Duration, error) {
 		return 0, err
 	}
 	defer h.mu.Unlock()
+	h.catchUpLocked()
 	position, _ := h.rivalsLocked(&n)
 	if l := h.laneLocked(&n); l != nil {
 		position += l.len()

@@ -11,7 +11,13 @@ import (
 // A bucket is one set of limits: a key's on a host, an operation's under that
 // key, or a budget's share of either.
 type bucket struct {
-	scope   string   // "application", "method", or the name of a budget
+	// The fields that every request changes come first, to share a cache line.
+	inFlight, ended int
+	shortcut        shortcut
+	probing         bool // the one request of an unknown operation is out
+	uncounted       int  // requests that ended since the last one with a count
+
+	scope   string   // "application", "method", or a budget's share of one
 	windows []window // shortest first
 	tempo   tempo
 	// learned is set once the windows are Riot's and not our guess.
@@ -19,10 +25,6 @@ type bucket struct {
 	advertised string // the header that they came from
 	// mixed marks the overflow bucket, whose replies speak of different operations.
 	mixed bool
-
-	inFlight, ended int
-	uncounted       int  // requests that ended since the last one with a count
-	probing         bool // the one request of an unknown operation is out
 
 	pausedUntil, outageUntil moment
 	// refused is set from a 429 that we took a reopening from until the next success.
@@ -171,6 +173,7 @@ func (b *bucket) send(seq int, now moment, urgent bool, mode Pacing) {
 		b.windows[i].send(seq, now, b.inFlight)
 	}
 	b.inFlight++
+	b.shortcut.passes--
 	b.probing = !b.learned && b.scope == methodScope
 	b.refill(now)
 	b.pace.charge(b.tempo, mode)
@@ -188,13 +191,13 @@ func (b *bucket) unsend() {
 	}
 }
 
-// end notes a request that ended at the given moment without a count.
-func (b *bucket) end(at moment) {
-	b.inFlight--
-	b.ended++
-	b.uncounted++
+// end notes n requests that ended at the given moment without a count.
+func (b *bucket) end(n int, at moment) {
+	b.inFlight -= n
+	b.ended += n
+	b.uncounted += n
 	for i := range b.windows {
-		b.windows[i].end(1, at)
+		b.windows[i].end(n, at)
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 type carriedKeys struct{ last atomic.Pointer[apikey.Key] }
 
 func (k *carriedKeys) of(c *call.Call) apikey.Choice {
-	if c.IsBearer() {
+	if c.IsBearer {
 		return apikey.Choice{Prefer: apikey.Bearer}
 	}
 	secret := c.CarriedKey()

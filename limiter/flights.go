@@ -63,7 +63,7 @@ func (f *flights) expire(now moment) {
 	for f.lost.Len() > 0 && f.lost.Front().endsAt <= now {
 		landed := f.lost.PopFront()
 		for _, b := range landed.chain {
-			b.end(landed.endsAt)
+			b.end(1, landed.endsAt)
 		}
 	}
 }

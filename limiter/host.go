@@ -16,27 +16,32 @@ import (
 // covers them all, so that a request takes all of its slots or none. Methods
 // whose names end in Locked need it held.
 type host struct {
+	mu sync.Mutex // guards every field but name, clock and epoch, and all that they reach
+
+	// The fields that every request changes follow the lock, to share its cache line.
+	now         moment
+	nextKey     int // takes turns among keys that are equally ready
+	behindUntil moment
+	flights     flights
+	behind      []*bucket // those with something on their shortcut
+
+	latency  latency
+	arrivals int  // numbers the waiters
+	offered  *Cap // a cap that has handed us a place
+	timer    clockwork.Timer
+	wakeAt   moment
+	sweeper  sweeper
+
+	lanes       []*lane // those with waiters
+	accounts    map[apikey.ID]*account
+	lastAccount *account // spares a program with one key the map
+	unlisted    map[string]*operation
+	skew        time.Duration // how far the clock has jumped back
+	dropped     bool          // the registry has let go of this host
+
 	name  string
 	clock clockwork.Clock
 	epoch time.Time
-
-	mu      sync.Mutex // guards the fields below and everything that they reach
-	dropped bool       // the registry has let go of this host
-	now     moment
-	skew    time.Duration // how far the clock has jumped back
-
-	accounts map[apikey.ID]*account
-	sweeper  sweeper
-	unlisted map[string]*operation
-	flights  flights
-	latency  latency
-
-	lanes    []*lane // those with waiters
-	arrivals int     // numbers the waiters
-	nextKey  int     // takes turns among keys that are equally ready
-	offered  *Cap    // a cap that has handed us a place
-	timer    clockwork.Timer
-	wakeAt   moment
 }
 
 // An operation names a method bucket.
@@ -69,6 +74,12 @@ func newHost(name string, clock clockwork.Clock) *host {
 
 // lock takes the lock, and brings the host up to the present.
 func (h *host) lock() {
+	h.lockBehind()
+	h.catchUpLocked()
+}
+
+// lockBehind is lock without catchUpLocked, for the shortcut.
+func (h *host) lockBehind() {
 	reading := h.clock.Since(h.epoch) // outside the lock, as it is slow
 	h.mu.Lock()
 	// A reading may be a little stale. One that is far behind may mean that the
@@ -79,7 +90,6 @@ func (h *host) lock() {
 		}
 	}
 	h.now = max(h.now, reading+h.skew)
-	h.flights.expire(h.now)
 }
 
 func (h *host) timeLocked() time.Time { return h.epoch.Add(h.now - h.skew) }
@@ -101,11 +111,15 @@ func (h *host) operationLocked(r *route.Route) *operation {
 }
 
 func (h *host) accountLocked(key *apikey.Key, p *Pacer) *account {
+	if a := h.lastAccount; a != nil && a.key.ID == key.ID {
+		return a
+	}
 	a := h.accounts[key.ID]
 	if a == nil {
 		a = newAccount(h.now, key, p.guess)
 		h.accounts[key.ID] = a
 	}
+	h.lastAccount = a
 	return a
 }
 
@@ -119,6 +133,8 @@ func (h *host) hasRoomForLocked(key *apikey.Key) bool {
 }
 
 func (h *host) sweepLocked() int {
+	h.catchUpLocked()
+	h.lastAccount = nil
 	maps.DeleteFunc(h.accounts, func(_ apikey.ID, a *account) bool { return a.idle(h.now) })
 	return len(h.accounts)
 }

@@ -13,31 +13,27 @@ import (
 
 // A reply is what the pacer reads from a response before it takes a lock.
 type reply struct {
-	app, method advert
-	succeeded   bool
-	blame       blame
-	retryAfter  time.Duration
+	appLimits, methodLimits string
+	counts                  http.Header // nil if counts are ignored
+	succeeded               bool
+	blame                   blame
+	retryAfter              time.Duration
 }
 
-// An advert is one bucket's pair of headers.
-type advert struct{ limits, counts string }
-
-func (p *Pacer) read(resp *http.Response) reply {
+func (r *reply) read(p *Pacer, resp *http.Response) {
 	h := resp.Header
-	r := reply{
-		app:       advert{limits: wire.Value(h, wire.AppLimit)},
-		method:    advert{limits: wire.Value(h, wire.MethodLimit)},
-		succeeded: resp.StatusCode/100 == 2,
-	}
+	r.appLimits, r.methodLimits = wire.Value(h, wire.AppLimit), wire.Value(h, wire.MethodLimit)
 	if !p.config.IgnoreCounts {
-		r.app.counts, r.method.counts = wire.Value(h, wire.AppCount), wire.Value(h, wire.MethodCount)
+		r.counts = h
 	}
-	if !r.succeeded {
+	if r.succeeded = resp.StatusCode/100 == 2; !r.succeeded {
 		r.retryAfter = wire.RetryAfter(h, p.clock.Now())
 		r.blame = blameOf(resp.StatusCode, wire.Type(h), r.retryAfter)
 	}
-	return r
 }
+
+func (r *reply) appCounts() string    { return wire.Value(r.counts, wire.AppCount) }
+func (r *reply) methodCounts() string { return wire.Value(r.counts, wire.MethodCount) }
 
 // learn takes the limits that a reply advertises, and reports a change.
 func (b *bucket) learn(now moment, advertised string, succeeded bool) *report.LimitChange {
@@ -87,7 +83,7 @@ func tightest(a, b []wire.Limit) []wire.Limit {
 // count ends a request that was answered with the given counts.
 func (b *bucket) count(t *ticket, now moment, counts string, endedBefore int) {
 	if counts == "" || b.mixed {
-		b.end(now)
+		b.end(1, now)
 		return
 	}
 	s := sighting{seq: t.seq, sentAt: t.sentAt, now: now, after: b.ended - endedBefore}

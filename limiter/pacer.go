@@ -169,7 +169,8 @@ func (a *pass) end(p *Pacer, c *call.Call, resp *http.Response) (out outcome) {
 	case resp == nil:
 		out.took = a.ticket.lose()
 	default:
-		r := p.read(resp)
+		var r reply
+		r.read(p, resp)
 		out = a.ticket.answer(&r)
 	}
 	out.sent = a.sent

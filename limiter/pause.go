@@ -57,8 +57,8 @@ func (c chain) park(now moment, r *reply) (began bool) {
 	if r.blame == blameService {
 		method.outageUntil = max(method.outageUntil, until+sameOutage)
 	} else if began && r.retryAfter > 0 {
-		app.reopen(r.app.counts, until)
-		method.reopen(r.method.counts, until)
+		app.reopen(r.appCounts(), until)
+		method.reopen(r.methodCounts(), until)
 	}
 	return began
 }

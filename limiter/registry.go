@@ -62,8 +62,8 @@ func (r *Registry) all() map[string]*host {
 	return nil
 }
 
-// lock returns the named host with its lock held, or nil if there are too many.
-func (r *Registry) lock(name string) *host {
+// lockBehind returns the named host after its lockBehind, or nil if there are too many.
+func (r *Registry) lockBehind(name string) *host {
 	for {
 		h := r.all()[name]
 		if h == nil {
@@ -71,7 +71,7 @@ func (r *Registry) lock(name string) *host {
 				return nil
 			}
 		}
-		if h.lock(); !h.dropped {
+		if h.lockBehind(); !h.dropped {
 			return h
 		}
 		h.mu.Unlock()

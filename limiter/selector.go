@@ -108,7 +108,7 @@ func (s *Selector) EstimateWait(req *http.Request) (time.Duration, error) {
 
 // choose says which keys may serve c.
 func (s *Selector) choose(c *call.Call) error {
-	if s.ring.keys.Empty() || c.IsBearer() {
+	if s.ring.keys.Empty() || c.IsBearer {
 		c.Keys = s.carried.of(c)
 		if c.Hints.HasKeyIndex && c.Keys.Prefer != apikey.Bearer {
 			return fmt.Errorf("%w: it names a key by index, but the client has no keys", report.ErrBadRequest)

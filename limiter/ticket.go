@@ -19,8 +19,13 @@ type ticket struct {
 	appEnded, methodEnded int
 }
 
+func (h *host) ticketLocked(key *apikey.Key, c chain) ticket {
+	h.nextKey++
+	return ticket{h, key, c, h.flights.start(c, h.now), h.now, c.app().ended, c.method().ended}
+}
+
 func (h *host) issueLocked(n *need, key *apikey.Key, c chain) ticket {
-	t := ticket{h, key, c, h.flights.start(c, h.now), h.now, c.app().ended, c.method().ended}
+	t := h.ticketLocked(key, c)
 	for _, b := range c {
 		b.send(t.seq, h.now, n.urgent, n.pacer.config.Pacing)
 	}
@@ -30,7 +35,6 @@ func (h *host) issueLocked(n *need, key *apikey.Key, c chain) ticket {
 	if key.Benched() {
 		key.Use(h.timeLocked())
 	}
-	h.nextKey++
 	return t
 }
 
@@ -44,9 +48,12 @@ type outcome struct {
 // answer ends a request that got a reply, and learns from it.
 func (t *ticket) answer(r *reply) (out outcome) {
 	h := t.host
-	h.lock()
+	h.lockBehind()
 	defer h.mu.Unlock()
-	out.took = h.now - t.sentAt
+	if out.took = h.now - t.sentAt; h.answerByShortcutLocked(t, r) {
+		return out
+	}
+	h.catchUpLocked()
 	h.latency.observe(out.took)
 	if !h.flights.finish(t.seq) { // given up for lost, yet Riot may have counted it only now
 		for _, b := range t.chain {
@@ -56,20 +63,22 @@ func (t *ticket) answer(r *reply) (out outcome) {
 
 	app, method := t.chain.app(), t.chain.method()
 	if t.key == apikey.Bearer {
-		r.app = advert{}
+		r.appLimits = ""
 	}
-	out.changes[0] = app.learn(h.now, r.app.limits, r.succeeded)
-	out.changes[1] = method.learn(h.now, r.method.limits, r.succeeded)
-	app.count(t, h.now, r.app.counts, t.appEnded)
-	method.count(t, h.now, r.method.counts, t.methodEnded)
+	out.changes[0] = app.learn(h.now, r.appLimits, r.succeeded)
+	out.changes[1] = method.learn(h.now, r.methodLimits, r.succeeded)
+	app.count(t, h.now, r.appCounts(), t.appEnded)
+	method.count(t, h.now, r.methodCounts(), t.methodEnded)
 	for _, share := range t.chain[2:] {
-		share.end(h.now)
+		share.end(1, h.now)
 	}
 
 	paused := r.blame != blameNobody && t.chain.park(h.now, r)
 	if r.succeeded {
 		app.refused, method.refused = false, false
 	}
+	app.openShortcut(h.now)
+	method.openShortcut(h.now)
 	if paused || out.changes != [2]*report.LimitChange{} {
 		h.reviewLocked()
 	}

@@ -67,10 +67,13 @@ type Call struct {
 	// Took is how long the last attempt was on the wire, if a layer timed it.
 	Took time.Duration
 
+	// IsBearer marks an RSO call, which must carry no key.
+	IsBearer bool
+
+	bodySent bool // Req.Body is the base transport's to close
 	parent   context.Context
 	proxied  *url.URL  // where Client.BaseURL sends the request
 	spare    *outgoing // room for the first attempt
-	bodySent bool      // Req.Body is the base transport's to close
 }
 
 var noDefaults Client
@@ -110,8 +113,11 @@ func WithoutBody(req *http.Request) *http.Request {
 
 func (c *Call) describe() error {
 	c.Hints, c.Route = hintsOf(c.parent), route.None
-	if err := c.Hints.read(c.Req.Header); err != nil {
-		return err
+	if len(c.Req.Header) > 0 {
+		if err := c.Hints.read(c.Req.Header); err != nil {
+			return err
+		}
+		c.IsBearer = isBearer(c.header("Authorization"))
 	}
 	if !c.Hints.HasPriority {
 		c.Hints.Urgent, c.Hints.HasPriority = c.Client.Urgent, true

@@ -22,9 +22,8 @@ func (c *Call) header(want string) string {
 	return ""
 }
 
-// IsBearer reports whether the request is an RSO call, which must carry no key.
-func (c *Call) IsBearer() bool {
-	scheme, _, _ := strings.Cut(c.header("Authorization"), " ")
+func isBearer(authorization string) bool {
+	scheme, _, _ := strings.Cut(authorization, " ")
 	return named(scheme, "Bearer")
 }
 

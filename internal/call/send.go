@@ -86,21 +86,23 @@ func (c *Call) outgoing() *http.Request {
 	out.req = c.Req
 	req := &out.req
 	req.Header = make(http.Header, len(c.Req.Header)+1)
-	for name, values := range c.Req.Header {
-		if !isHint(name) {
-			req.Header[name] = slices.Clip(values)
-		}
-	}
 	if c.proxied != nil {
 		req.URL, req.Host = c.proxied, ""
 	}
-	switch {
-	case c.Keys.Ring != nil:
-		dropKey(req)
+	ours := c.Keys.Ring != nil
+	if len(c.Req.Header) > 0 || req.URL.RawQuery != "" {
+		for name, values := range c.Req.Header {
+			if !isHint(name) {
+				req.Header[name] = slices.Clip(values)
+			}
+		}
+		if ours || c.Host != "" && c.IsBearer || c.Host == "" && keyWouldLeak(req) {
+			dropKey(req)
+		}
+	}
+	if ours {
 		out.token[0] = c.Key.Secret()
 		req.Header[wire.Token] = out.token[:]
-	case c.Host != "" && c.IsBearer(), c.Host == "" && keyWouldLeak(req):
-		dropKey(req)
 	}
 	return req
 }

@@ -58,7 +58,7 @@ func Find(verb string, u *url.URL) Route {
 	return fold(verb, strings.Trim(path, "/"))
 }
 
-// node is one path segment of the listed operations.
+// node is one step in the paths of the listed operations.
 type node struct {
 	segment    string
 	literals   []*node
@@ -82,7 +82,23 @@ func grow() *node {
 		}
 		n.kinds = append(n.kinds, kind)
 	}
+	root.compress()
 	return root
+}
+
+// compress joins runs of literals that offer no choice, such as "league/v4".
+func (n *node) compress() {
+	for _, c := range n.literals {
+		for len(c.literals) == 1 && c.parameter == nil && c.kinds == nil {
+			next := *c.literals[0]
+			next.segment = c.segment + "/" + next.segment
+			*c = next
+		}
+		c.compress()
+	}
+	if n.parameter != nil {
+		n.parameter.compress()
+	}
 }
 
 func (n *node) child(segment string) *node {
@@ -114,7 +130,8 @@ func (n *node) find(verb, path string) (kind *Kind, playerID string) {
 		return n.find(verb, "") // a trailing slash
 	}
 	for _, c := range n.literals {
-		if end := len(c.segment); (len(path) == end || len(path) > end && path[end] == '/') && path[:end] == c.segment {
+		end := len(c.segment)
+		if path[0] == c.segment[0] && strings.HasPrefix(path, c.segment) && (len(path) == end || path[end] == '/') {
 			if kind, playerID = c.find(verb, path[end:]); kind != nil {
 				return kind, playerID
 			}
