@@ -38,33 +38,38 @@ func refusal(c *call.Call, outcome report.Outcome, limit string, wait time.Durat
 	return &report.RefusedError{Outcome: outcome, Host: c.Host, Operation: c.Route.Operation, Limit: limit, Wait: wait}
 }
 
-// admit waits until c may leave. It then holds a ticket, and a place under the cap.
-func (p *Pacer) admit(c *call.Call) (ticket, error) {
+// admit waits until c may leave. It then has filled in t, and holds a place under the cap.
+func (p *Pacer) admit(c *call.Call, t *ticket) error {
 	if err := c.Err(); err != nil {
-		return ticket{}, err
+		return err
 	}
 	var n need
 	h, keys, err := p.enter(c, &n)
 	if err != nil {
-		return ticket{}, err
+		return err
 	}
-	if t, ok := h.issueByShortcutLocked(&n, keys); ok {
+	if h.issueByShortcutLocked(t, &n, keys) || h.issueAtOnceLocked(t, &n, keys) {
 		h.mu.Unlock()
-		return t, nil
-	}
-	h.catchUpLocked()
-	if len(h.lanes) == 0 {
-		if o := h.soonestLocked(&n, keys, alone); o.at == h.now && p.cap.tryTake() {
-			t := h.issueLocked(&n, o.key, o.chain)
-			h.mu.Unlock()
-			return t, nil
-		}
+		return nil
 	}
 	w := h.queueLocked(c, &n, keys)
 	h.mu.Unlock()
 	h.await(c, w)
 	c.Queued += w.waited
-	return w.ticket, w.err
+	*t = w.ticket
+	return w.err
+}
+
+func (h *host) issueAtOnceLocked(t *ticket, n *need, keys []*apikey.Key) bool {
+	if h.catchUpLocked(); len(h.lanes) > 0 {
+		return false
+	}
+	o := h.soonestLocked(n, keys, alone)
+	if o.at > h.now || !n.pacer.cap.tryTake() {
+		return false
+	}
+	*t = h.issueLocked(n, o.key, o.chain)
+	return true
 }
 
 func (h *host) queueLocked(c *call.Call, n *need, keys []*apikey.Key) *waiter {

@@ -11,9 +11,7 @@ import (
 // A bucket is one set of limits: a key's on a host, an operation's under that
 // key, or a budget's share of either.
 type bucket struct {
-	// The fields that every request changes come first, to share a cache line.
 	inFlight, ended int
-	shortcut        shortcut
 	probing         bool // the one request of an unknown operation is out
 	uncounted       int  // requests that ended since the last one with a count
 
@@ -37,8 +35,9 @@ type bucket struct {
 	// overtaken counts the urgent requests that have passed a waiting normal one.
 	overtaken int
 
-	shares []share
-	ledger ledgerState
+	shares   []share
+	ledger   ledgerState
+	shortcut shortcutState
 }
 
 const (
@@ -173,7 +172,7 @@ func (b *bucket) send(seq int, now moment, urgent bool, mode Pacing) {
 		b.windows[i].send(seq, now, b.inFlight)
 	}
 	b.inFlight++
-	b.shortcut.passes--
+	b.shortcut.openUntil = 0
 	b.probing = !b.learned && b.scope == methodScope
 	b.refill(now)
 	b.pace.charge(b.tempo, mode)

@@ -12,6 +12,7 @@ type stance struct {
 	backlog   int
 	sustained bool   // requests keep coming, as in a crawl
 	hurryAt   moment // when the pace stops applying
+	owed      bool   // it is normal, and its one slot in 20 is due
 }
 
 // alone is the stance of a request that has not had to queue.
@@ -22,8 +23,7 @@ type option struct {
 	at    moment
 	key   *apikey.Key
 	chain chain
-	// owed says that the request is normal, and its one slot in 20 is due.
-	owed bool
+	owed  bool
 	// heldByApp says that every key waits for its application bucket.
 	heldByApp bool
 }
@@ -43,10 +43,6 @@ func (b *bucket) readyAt(now moment, n *need, s stance, owed bool) moment {
 	return at
 }
 
-func (c chain) owesNormal() bool {
-	return max(c.app().overtaken, c.method().overtaken) >= fairShare-1
-}
-
 // soonestLocked finds the key that can serve n first. Its time is exact if it
 // is now, and otherwise the time to look again.
 func (h *host) soonestLocked(n *need, keys []*apikey.Key, s stance) option {
@@ -58,7 +54,7 @@ func (h *host) soonestLocked(n *need, keys []*apikey.Key, s stance) option {
 			continue
 		}
 		c := h.chainLocked(key, n)
-		owed := !n.urgent && c.owesNormal()
+		owed := s.owed || !n.urgent && c.app().overtaken >= fairShare-1
 		at := c.app().readyAt(h.now, n, s, owed)
 		if at == h.now {
 			best.heldByApp = false
@@ -107,7 +103,7 @@ func (h *host) dispatchLocked() {
 			h.decideLocked(w, h.refusalLocked(l, report.PastDeadline, "backlog, which leaves no time for a reply", 0))
 		case h.takePlaceLocked(l):
 			w.ticket = h.issueLocked(&l.need, best.key, best.chain)
-			h.countOvertakingLocked(l, best.chain)
+			h.countOvertakingLocked(l, best.chain.app())
 			h.decideLocked(w, nil)
 		}
 	}
@@ -117,12 +113,23 @@ func (h *host) dispatchLocked() {
 // nextLocked returns the lane to serve now. Failing that, it returns when to look again.
 func (h *host) nextLocked() (next *lane, best option) {
 	best.at = never
+	h.passes++
 	for i := len(h.lanes) - 1; i >= 0; i-- { // backwards, as a lane may go
 		l := h.lanes[i]
-		if l.turn.queued() && h.offered != l.pacer.cap {
+		switch {
+		case l.turn.queued() && h.offered != l.pacer.cap:
+			continue
+		case l.owed():
+		case next != nil && next.memo == l.memo && next.first().arrival < l.first().arrival:
+			continue
+		case l.memo.pass == h.passes && l.memo.until <= l.hurryAt() && l.memo.until <= l.first().leaveBy:
+			l.heldByApp = true
 			continue
 		}
 		o := h.examineLocked(l)
+		if o.heldByApp {
+			*l.memo = memo{h.passes, o.at}
+		}
 		if o.at == h.now && (next == nil || goesBefore(l, o, next, best)) {
 			next, best = l, o
 		}
@@ -159,22 +166,22 @@ func goesBefore(a *lane, aOption option, b *lane, bOption option) bool {
 	return a.first().arrival < b.first().arrival
 }
 
-func (h *host) countOvertakingLocked(served *lane, c chain) {
+// countOvertakingLocked keeps count of how often waiting normal requests are
+// passed, both for their operation and for the key as a whole.
+func (h *host) countOvertakingLocked(served *lane, app *bucket) {
+	run := app.overtaken + 1
+	served.overtaken, app.overtaken = 0, 0
 	if !served.urgent {
-		c.app().overtaken, c.method().overtaken = 0, 0
 		return
 	}
-	onHost, onMethod := 0, 0
 	for _, l := range h.lanes {
 		if !l.urgent {
-			onHost = 1
+			app.overtaken = run
 			if l.op == served.op {
-				onMethod = 1
+				l.overtaken++
 			}
 		}
 	}
-	c.app().overtaken = (c.app().overtaken + 1) * onHost
-	c.method().overtaken = (c.method().overtaken + 1) * onMethod
 }
 
 // takePlaceLocked takes a place under the cap, or queues the lane for one.

@@ -28,10 +28,13 @@ type flight struct {
 	endsAt moment
 }
 
+// next returns the number that the next flight will have.
+func (f *flights) next() int { return f.first + f.open.Len() }
+
 // start returns the number of a new flight.
 func (f *flights) start(c chain, now moment) int {
 	f.open.PushBack(flight{c, now + longestFlight})
-	return f.first + f.open.Len() - 1
+	return f.next() - 1
 }
 
 // finish reports whether the flight was still open, and had not been given up for lost.

@@ -19,19 +19,21 @@ type host struct {
 	mu sync.Mutex // guards every field but name, clock and epoch, and all that they reach
 
 	// The fields that every request changes follow the lock, to share its cache line.
-	now         moment
-	nextKey     int // takes turns among keys that are equally ready
-	behindUntil moment
-	flights     flights
-	behind      []*bucket // those with something on their shortcut
+	now      moment
+	nextKey  int    // takes turns among keys that are equally ready
+	behind   int    // how many requests have taken the shortcut since the host caught up
+	behindAt moment // when the last of them did
 
+	flights  flights
 	latency  latency
+	passes   int  // numbers the passes over the lanes
 	arrivals int  // numbers the waiters
 	offered  *Cap // a cap that has handed us a place
 	timer    clockwork.Timer
 	wakeAt   moment
 	sweeper  sweeper
 
+	stubs       *[shortcutBatch]stub
 	lanes       []*lane // those with waiters
 	accounts    map[apikey.ID]*account
 	lastAccount *account // spares a program with one key the map

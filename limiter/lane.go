@@ -34,8 +34,19 @@ type lane struct {
 	// heldByApp says that the lane last waited for an application bucket, and so
 	// competes with other lanes.
 	heldByApp bool
+	// overtaken counts the urgent requests for the same operation since the lane was served.
+	overtaken int
+	// memo is shared by the lanes of one class.
+	memo *memo
 	// turn is the lane's place in the queue of the concurrency cap.
 	turn capTurn
+}
+
+// A memo says that, in one pass over the lanes, the application buckets of a
+// class held a lane up. They would hold up its other lanes as well.
+type memo struct {
+	pass  int
+	until moment
 }
 
 // A waiter is one request in a lane. It gets exactly one verdict.
@@ -63,12 +74,17 @@ func (l *lane) last() *waiter  { return l.waiters.Back().Value.(*waiter) }
 
 func (l *lane) stance() stance {
 	const oneBatch = time.Second // goroutines that start together have queued within this time
-	s := stance{backlog: l.len(), sustained: l.last().since-l.first().since > oneBatch, hurryAt: never}
-	if len(l.pressed) > 0 {
-		s.hurryAt = l.pressed[0].hurryAt
-	}
-	return s
+	return stance{l.len(), l.last().since-l.first().since > oneBatch, l.hurryAt(), l.owed()}
 }
+
+func (l *lane) hurryAt() moment {
+	if len(l.pressed) == 0 {
+		return never
+	}
+	return l.pressed[0].hurryAt
+}
+
+func (l *lane) owed() bool { return l.overtaken >= fairShare-1 }
 
 func (h *host) laneLocked(n *need) *lane {
 	for _, l := range h.lanes {
@@ -83,6 +99,11 @@ func (h *host) enqueueLocked(n *need, w *waiter) *lane {
 	l := h.laneLocked(n)
 	if l == nil {
 		l = &lane{need: *n, host: h}
+		if i := slices.IndexFunc(h.lanes, func(o *lane) bool { return o.class == n.class }); i >= 0 {
+			l.memo = h.lanes[i].memo
+		} else {
+			l.memo = &memo{}
+		}
 		h.lanes = append(h.lanes, l)
 	}
 	h.arrivals++

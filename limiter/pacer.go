@@ -147,8 +147,8 @@ type pass struct {
 	sent   bool
 }
 
-func (a *pass) obtain(p *Pacer, c *call.Call) (err error) {
-	if a.ticket, err = p.admit(c); err != nil {
+func (a *pass) obtain(p *Pacer, c *call.Call) error {
+	if err := p.admit(c, &a.ticket); err != nil {
 		return err
 	}
 	a.placed = true
@@ -171,7 +171,9 @@ func (a *pass) end(p *Pacer, c *call.Call, resp *http.Response) (out outcome) {
 	default:
 		var r reply
 		r.read(p, resp)
-		out = a.ticket.answer(&r)
+		if p.config.Hooks.Reply != nil || !a.ticket.answerByShortcut(&r) { // the hook wants the time
+			out = a.ticket.answer(&r)
+		}
 	}
 	out.sent = a.sent
 	if a.placed {

@@ -17,15 +17,12 @@ type ticket struct {
 	sentAt moment
 	// How many requests of each bucket had ended, and so were counted before this one.
 	appEnded, methodEnded int
-}
-
-func (h *host) ticketLocked(key *apikey.Key, c chain) ticket {
-	h.nextKey++
-	return ticket{h, key, c, h.flights.start(c, h.now), h.now, c.app().ended, c.method().ended}
+	shortcut              shortcutTicket
 }
 
 func (h *host) issueLocked(n *need, key *apikey.Key, c chain) ticket {
-	t := h.ticketLocked(key, c)
+	h.nextKey++
+	t := ticket{h, key, c, h.flights.start(c, h.now), h.now, c.app().ended, c.method().ended, shortcutTicket{}}
 	for _, b := range c {
 		b.send(t.seq, h.now, n.urgent, n.pacer.config.Pacing)
 	}
@@ -48,12 +45,9 @@ type outcome struct {
 // answer ends a request that got a reply, and learns from it.
 func (t *ticket) answer(r *reply) (out outcome) {
 	h := t.host
-	h.lockBehind()
+	h.lock()
 	defer h.mu.Unlock()
-	if out.took = h.now - t.sentAt; h.answerByShortcutLocked(t, r) {
-		return out
-	}
-	h.catchUpLocked()
+	out.took = h.now - t.sentAt
 	h.latency.observe(out.took)
 	if !h.flights.finish(t.seq) { // given up for lost, yet Riot may have counted it only now
 		for _, b := range t.chain {
