@@ -62,7 +62,7 @@ func (b *bucket) setLimits(now moment, limits []wire.Limit) {
 	}
 	b.tempo = tempoOf(b.windows)
 	if !b.learned { // the guess must not shape the first burst
-		b.pace.credit += b.tempo.burst() - oldBurst
+		b.pace.credit = max(b.pace.credit+b.tempo.burst()-oldBurst, min(b.pace.credit, 0))
 	}
 	b.pace.credit = max(b.pace.credit, -b.tempo.most)
 	for _, s := range b.shares {

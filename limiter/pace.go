@@ -91,8 +91,12 @@ func (p *pace) dueAt(n int, t tempo) moment {
 // charge spends one request's credit. Requests that skip the pace run up a debt,
 // of at most a window, so that paced ones make way.
 func (p *pace) charge(t tempo, mode Pacing) {
-	if mode == Even && (p.heldUntil == 0 || p.at > p.heldUntil+catchUp) {
-		p.credit = min(p.credit, 1)
+	if mode == Even { // no credit but what makes up for being let go late
+		late := p.at - p.heldUntil
+		if p.heldUntil == 0 || late < 0 || late > catchUp {
+			late = 0
+		}
+		p.credit = min(p.credit, 1+t.earned(late))
 	}
 	p.credit = max(p.credit-1, -t.most)
 	p.heldUntil = min(p.heldUntil, p.at)

@@ -15,6 +15,8 @@ const (
 	longestPauseAtLeast = 120 * time.Second
 	// A service that fails again within this time is still in the same outage.
 	sameOutage = time.Minute
+	// Enough for the retries of a page view to follow each other at once.
+	burstAfterPause = 8
 )
 
 // A blame says which buckets a reply parks.
@@ -78,8 +80,16 @@ func (b *bucket) reopen(counts string, at moment) {
 func (b *bucket) pause(now, until moment) (began bool) {
 	began = b.pausedUntil <= now
 	b.pausedUntil = max(b.pausedUntil, until)
-	// Credit from before or during the pause would end it with a stampede.
 	b.hold(now, b.pausedUntil)
-	b.pace.credit = min(b.pace.credit, 1)
 	return began
+}
+
+// calm follows a send. If a pause has just ended, it takes away the credit that
+// would have the whole backlog fall on a service that has barely recovered.
+func (c chain) calm(now moment) {
+	if ended := max(c.app().pausedUntil, c.method().pausedUntil); ended != 0 && now-ended <= catchUp {
+		for _, b := range c {
+			b.pace.credit = min(b.pace.credit, burstAfterPause)
+		}
+	}
 }

@@ -26,6 +26,7 @@ func (h *host) issueLocked(n *need, key *apikey.Key, c chain) ticket {
 	for _, b := range c {
 		b.send(t.seq, h.now, n.urgent, n.pacer.config.Pacing)
 	}
+	c.calm(h.now)
 	if n.pacer.config.Ledger != nil {
 		c.method().ledger.enter(n.urgent)
 	}

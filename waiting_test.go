@@ -1,0 +1,243 @@
+package riotlimit_test
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/riotlimit/riotlimit"
+	"github.com/riotlimit/riotlimit/limiter"
+	"github.com/riotlimit/riotlimit/priority"
+	"github.com/riotlimit/riotlimit/report"
+	"github.com/riotlimit/riotlimit/riottest"
+)
+
+// sentQueries returns the query of each request that was sent, which tests use as its name.
+func (r *rig) sentQueries() string {
+	var all []string
+	for _, s := range r.allSent() {
+		all = append(all, s.URL.RawQuery)
+	}
+	return strings.TrimSpace(strings.Join(all, " "))
+}
+
+func TestPacingModes(t *testing.T) {
+	for mode, want := range map[limiter.Pacing][]int{
+		limiter.Smooth: {0, 0, 0, 0, 1, 2, 3},
+		limiter.Even:   {0, 1, 2, 3, 4, 5, 6},
+		limiter.Bursty: {0, 0, 0, 0, 0, 0, 0},
+	} {
+		setup{app: "10:10", opts: opts(riotlimit.WithPacing(mode))}.play(t, func(t *testing.T, r *rig) {
+			r.spend(7, urlA)
+			var seconds []int
+			for _, at := range r.sentTimes() {
+				seconds = append(seconds, int(at.Round(ms)/second))
+			}
+			equal(t, "seconds of sending", seconds, want)
+		})
+	}
+}
+
+func TestEvenPacingGivesARaisedLimitNoBurst(t *testing.T) {
+	setup{app: riottest.ProductionLimit, latency: 50 * ms, opts: opts(riotlimit.WithPacing(limiter.Even))}.play(t, func(t *testing.T, r *rig) {
+		r.ok(r.several(101, urlA)()...)
+		within(t, "100 intervals", r.sentTimes()[100], 2*second, 2100*ms)
+	})
+}
+
+func TestEveryWayToBeUrgentGoesFirst(t *testing.T) {
+	setup{app: "1:1"}.play(t, func(t *testing.T, r *rig) {
+		r.spend(1, urlA)
+		ctx := t.Context()
+		lowerCase := request(ctx, urlA+"?map")
+		lowerCase.Header["x-priority"] = []string{"high"}
+		site := r.with(riotlimit.WithDefaultPriority(priority.High))
+		for _, end := range []func() result{
+			r.begin(request(ctx, urlA+"?normal")),
+			r.begin(request(ctx, urlA+"?low", "X-Priority", "low")),
+			site.begin(request(priority.With(ctx, priority.Normal), urlA+"?overruled")),
+			r.begin(request(ctx, urlA+"?header", "X-Priority", " HIGH ")),
+			r.begin(lowerCase),
+			r.begin(request(priority.With(ctx, priority.High), urlA+"?context")),
+			site.begin(request(ctx, urlA+"?client")),
+		} {
+			r.ok(end())
+		}
+		equal(t, "order", r.sentQueries(), "header map context client normal low overruled")
+		for _, s := range r.allSent() {
+			equal(t, "headers", s.Header, http.Header{"X-Riot-Token": {testKey}})
+		}
+	})
+}
+
+func TestUrgentFloodLeavesOneSlotInTwenty(t *testing.T) {
+	for name, s := range map[string]setup{
+		"application": {app: "1:1"},
+		"method":      {methods: map[string]string{opA: "1:1"}},
+		"cap":         {latency: ms, opts: opts(riotlimit.WithConcurrency(1))},
+		"cap alone":   {latency: ms, opts: opts(riotlimit.WithConcurrency(1), riotlimit.WithoutLimiting())},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s.play(t, func(t *testing.T, r *rig) {
+				first, normal, urgent := r.several(1, urlA), r.several(2, urlA+"?n"), r.several(45, urlA+"?u", high...)
+				r.ok(slices.Concat(first(), normal(), urgent())...)
+				run := strings.Repeat("u ", 19)
+				equal(t, "order", r.sentQueries(), run+"n "+run+"n u u u u u u u")
+			})
+		})
+	}
+}
+
+func TestCapFreesAPlaceWithoutClose(t *testing.T) {
+	setup{latency: 50 * ms, opts: opts(riotlimit.WithConcurrency(2))}.play(t, func(t *testing.T, r *rig) {
+		for range 3 {
+			must(r.transport.RoundTrip(request(t.Context(), urlA))) //nolint:bodyclose // as some SDKs do not
+		}
+		// Siblings and hosts share the two places.
+		here, there := r.several(3, urlA), r.with().several(3, "https://asia.api.riotgames.com"+matchPath)
+		equal(t, "six more", r.ok(append(here(), there()...)...), 600*ms)
+	})
+}
+
+func TestWaitingForQuotaHoldsNoPlace(t *testing.T) {
+	setup{methods: map[string]string{opA: "1:60"}, opts: opts(riotlimit.WithConcurrency(1))}.play(t, func(t *testing.T, r *rig) {
+		a := r.several(3, urlA)
+		equal(t, "B", r.spend(1, urlB), 0)
+		r.ok(a()...)
+	})
+}
+
+func TestCancelledWaiterSpendsNothing(t *testing.T) {
+	for name, s := range map[string]setup{
+		"for quota":   {app: "2:10", methods: map[string]string{opA: "1:1"}, latency: ms, opts: opts(bursty)},
+		"for the cap": {app: "2:10", latency: ms, opts: opts(bursty, riotlimit.WithConcurrency(1))},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s.play(t, func(t *testing.T, r *rig) {
+				ctx, cancel := context.WithCancel(t.Context())
+				first, waiter := r.several(1, urlA), r.begin(request(ctx, urlA))
+				cancel()
+				equal(t, "cancelled", errors.Is(waiter().err, context.Canceled), true)
+				equal(t, "cancelled before it began", errors.Is(r.do(request(ctx, urlB)).err, context.Canceled), true)
+				r.ok(first()...)
+				equal(t, "the second slot", r.spend(1, urlB), 4*ms)
+			})
+		})
+	}
+}
+
+func TestBudgetHoldsItsShare(t *testing.T) {
+	setup{app: "100:10", opts: opts(riotlimit.WithBudget(" Backfill", 0.3), bursty)}.play(t, func(t *testing.T, r *rig) {
+		ends := []func() []result{
+			r.several(20, urlA, "X-Rate-Budget", "BACKFILL"),
+			r.with(riotlimit.WithDefaultBudget("backfill")).several(20, urlB),
+		}
+		last := r.begin(request(riotlimit.InBudget(t.Context(), "backfill"), urlA))
+		equal(t, "sends in the first window", len(r.allSent()), 30)
+		equal(t, "the rest of the key", r.spend(70, urlA), 0)
+		equal(t, "the backfill", r.ok(slices.Concat(ends[0](), ends[1](), []result{last()})...), 10*second)
+
+		err := r.get(urlA, "X-Rate-Budget", "bakfill").err
+		mentions(t, err, `"bakfill"`, `"backfill"`)
+		equal(t, "is a bad request", errors.Is(err, report.ErrBadRequest), true)
+	})
+}
+
+func TestBudgetHoldsItsShareOfAMethod(t *testing.T) {
+	setup{methods: map[string]string{opA: "10:10"}, opts: opts(riotlimit.WithBudget("b", 0.2), riotlimit.WithDefaultBudget("b"))}.play(t, func(t *testing.T, r *rig) {
+		r.spend(20, urlA)
+		at := r.sentTimes()
+		for i := range at[2:] {
+			within(t, "time for three sends", at[i+2]-at[i], 10*second, 15*second)
+		}
+	})
+}
+
+func TestMaxWait(t *testing.T) {
+	setup{app: "1:10", opts: opts(riotlimit.WithMaxWait(15 * second))}.play(t, func(t *testing.T, r *rig) {
+		all := r.several(3, urlA)()
+		equal(t, "second call", r.ok(all[:2]...), 10*second)
+		equal(t, "third call", all[2].at, 0)
+		equal(t, "wait", refusal(t, all[2].err, report.PastMaxWait).Wait, 20*second)
+		equal(t, "is a deadline error", errors.Is(all[2].err, context.DeadlineExceeded), false)
+
+		// A retry that would take too long is not waited for.
+		time.Sleep(time.Minute)
+		r.script(tooMany("", "method", "16"))
+		equal(t, "status", r.get(urlA).status, 429)
+	})
+}
+
+func TestMaxWaitEndsAWaitThatNothingForetold(t *testing.T) {
+	for name, opt := range map[string][]riotlimit.Option{
+		"probe":     nil,
+		"cap alone": {riotlimit.WithConcurrency(1), riotlimit.WithoutLimiting()},
+	} {
+		t.Run(name, func(t *testing.T) {
+			setup{latency: 10 * second, opts: append(opt, riotlimit.WithMaxWait(second))}.play(t, func(t *testing.T, r *rig) {
+				waiter := r.several(2, urlA)()[1]
+				equal(t, "when", waiter.at, second)
+				_ = refusal(t, waiter.err, report.PastMaxWait)
+			})
+		})
+	}
+}
+
+func TestFullQueueStillTakesUrgentCalls(t *testing.T) {
+	setup{app: "1:1", opts: opts(riotlimit.WithQueueLength(2))}.play(t, func(t *testing.T, r *rig) {
+		queued := r.several(3, urlA)
+		equal(t, "wait", refusal(t, r.get(urlA).err, report.QueueFull).Wait, 3*second)
+		equal(t, "urgent call", r.spend(1, urlA, high...), second)
+		r.ok(queued()...)
+	})
+}
+
+func TestPaceAloneFailsNoDeadline(t *testing.T) {
+	setup{app: riottest.DevelopmentLimit, latency: 50 * ms}.play(t, func(t *testing.T, r *rig) {
+		ctx := r.timeout(8 * second)
+		var ends []func() result
+		for range 100 {
+			ends = append(ends, r.begin(request(ctx, urlA)))
+		}
+		for _, end := range ends {
+			r.ok(end())
+		}
+	})
+}
+
+func TestGuessedLimitRefusesNothing(t *testing.T) {
+	setup{latency: 50 * ms}.play(t, func(t *testing.T, r *rig) {
+		ctx := r.timeout(second)
+		var ends []func() result
+		for range 300 {
+			ends = append(ends, r.begin(request(ctx, urlA)))
+		}
+		for _, end := range ends {
+			r.ok(end())
+		}
+	})
+}
+
+func TestPauseFailsHopelessWaitersAtOnce(t *testing.T) {
+	setup{latency: 50 * ms, opts: opts(noRetries)}.play(t, func(t *testing.T, r *rig) {
+		r.script(tooMany("", "method", "30"))
+		probe, patient := r.several(1, urlA), r.several(1, urlA)
+		res := r.do(request(r.timeout(10*second), urlA))
+		equal(t, "when", res.at, probe()[0].at)
+		equal(t, "limit", refusal(t, res.err, report.PastDeadline).Limit, "method pause that Riot asked for")
+		r.ok(patient()...)
+	})
+}
+
+func TestRefusedRetryReturnsRiotsReply(t *testing.T) {
+	setup{app: "1:60"}.play(t, func(t *testing.T, r *rig) {
+		r.script(riottest.Fault{Status: 502})
+		res := r.do(request(r.timeout(10*second), urlA))
+		equal(t, "status", res.status, 502)
+		equal(t, "body is whole", strings.HasSuffix(res.body, "502}}"), true)
+	})
+}
