@@ -1,0 +1,35 @@
+package main
+
+import (
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+)
+
+// Whoever reaches the relay spends the key, and any web page can make a browser reach it.
+
+// crossSite reports whether a browser sent req on behalf of another origin.
+// http.CrossOriginProtection would let every GET through.
+func crossSite(req *http.Request) bool {
+	if site := req.Header.Get("Sec-Fetch-Site"); site != "" {
+		return site != "same-origin" && site != "none"
+	}
+	// Browsers send that header only to loopback and over HTTPS.
+	for _, name := range []string{"Origin", "Referer"} {
+		if from := req.Header.Get(name); from != "" {
+			u, err := url.Parse(from)
+			return err != nil || !strings.EqualFold(u.Host, req.Host)
+		}
+	}
+	return false
+}
+
+// namesLoopback is false for a page that has pointed its own name at 127.0.0.1.
+func namesLoopback(hostHeader string) bool {
+	name := (&url.URL{Host: hostHeader}).Hostname()
+	if address, err := netip.ParseAddr(name); err == nil {
+		return address.IsLoopback()
+	}
+	return strings.EqualFold(strings.TrimSuffix(name, "."), "localhost")
+}

@@ -1,0 +1,232 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/alicebob/miniredis/v2"
+
+	"github.com/riotlimit/riotlimit/internal/route"
+	"github.com/riotlimit/riotlimit/riottest"
+)
+
+const match = "/europe/lol/match/v5/matches/EUW1_1"
+
+var quiet = slog.New(slog.DiscardHandler)
+
+// A bench is a relay over the fake.
+type bench struct {
+	*relay
+	gateway *riottest.Gateway
+	seen    []*http.Request
+}
+
+func newBench(limit string, environ ...string) *bench {
+	b := &bench{}
+	b.gateway = must(riottest.New(riottest.Config{
+		Keys:      map[string]string{"*": limit},
+		OnArrival: func(a riottest.Arrival) { b.seen = append(b.seen, a.Request) },
+	}))
+	b.relay = must(newRelay(must(load("", append([]string{"RIOT_TOKEN=zero,one"}, environ...)...)), b.gateway, quiet, true))
+	return b
+}
+
+func (b *bench) get(path string, header ...string) *httptest.ResponseRecorder {
+	req, w := httptest.NewRequest(http.MethodGet, "http://localhost:8985"+path, nil), httptest.NewRecorder()
+	for pair := range slices.Chunk(header, 2) {
+		if req.Header.Set(pair[0], pair[1]); pair[0] == "Host" {
+			req.Host = pair[1]
+		}
+	}
+	b.ServeHTTP(w, req)
+	return w
+}
+
+func TestRequestArrivesAsItWasSent(t *testing.T) {
+	b := newBench("100:1", "RATE_BUDGET_worker=0.5")
+	const path = "/riot/account/v1/accounts/by-riot-id/a%2Fb%20%c3%a9/..?q=%2F;x"
+	for _, budget := range []string{"worker", "default"} {
+		w := b.get("/EUROPE"+path, "X-Priority", "high", "X-Rate-Budget", budget, "X-Riot-Token-Index", "1", "X-Riot-Token", "theirs", "Cookie", "c=1")
+		got := b.seen[len(b.seen)-1]
+		if w.Code != 200 || w.Header().Get("X-App-Rate-Limit") != "100:1" || got.URL.String() != "https://europe.api.riotgames.com"+path {
+			t.Errorf("got %d for %s", w.Code, got.URL)
+		}
+		if header := fmt.Sprint(got.Header); header != "map[User-Agent:[] X-Riot-Token:[one]]" {
+			t.Errorf("Riot got the headers %s", header)
+		}
+	}
+}
+
+func TestStatuses(t *testing.T) {
+	for _, tc := range []struct {
+		want   int
+		path   string
+		header []string
+	}{
+		{204, "/healthz", nil},
+		{200, "/metrics", nil},
+		{200, "/swagger/", []string{"Sec-Fetch-Site", "cross-site"}},
+		{200, "/swagger/swagger-ui-bundle.js", nil},
+		{400, "/", nil},
+		{400, "/europe", nil},
+		{400, "/example.com/x", nil},
+		{400, "/example.com%23/x", nil},
+		{400, "/a@127.0.0.1:1%2F/x", nil},
+		{400, "//example.com/x", nil},
+		{400, match, []string{"X-Rate-Budget", "<script>"}},
+		{400, match, []string{"X-Riot-Token-Index", "2"}},
+		{403, match, []string{"Sec-Fetch-Site", "cross-site"}},
+		{403, match, []string{"Sec-Fetch-Site", "same-site"}},
+		{403, match, []string{"Origin", "https://example.com"}},
+		{403, match, []string{"Origin", "null"}},
+		{403, match, []string{"Referer", "http://localhost:3000/"}},
+		{403, match, []string{"Host", "rebound.example.com:8985"}},
+		{403, "/metrics", []string{"Host", "localhost.example.com"}},
+		{200, match, []string{"Sec-Fetch-Site", "same-origin", "Host", "[::1]:8985"}},
+		{200, match, []string{"Origin", "http://localhost:8985"}},
+	} {
+		b := newBench("100:1")
+		w := b.get(tc.path, tc.header...)
+		if w.Code != tc.want || tc.want >= 400 && (len(b.seen) > 0 || !json.Valid(w.Body.Bytes()) || strings.Contains(w.Body.String(), "<")) {
+			t.Errorf("%s %q: got %d %.80q after %d sends, want %d", tc.path, tc.header, w.Code, w.Body, len(b.seen), tc.want)
+		}
+	}
+}
+
+func TestPagesCanBeSwitchedOff(t *testing.T) {
+	b := newBench("100:1", "ENABLE_METRICS=false", "ENABLE_SWAGGER=0")
+	if metrics, swagger := b.get("/metrics").Code, b.get("/swagger/").Code; metrics != 404 || swagger != 404 {
+		t.Errorf("got %d and %d, want 404", metrics, swagger)
+	}
+}
+
+func TestSwaggerListsEveryOperation(t *testing.T) {
+	page := newBench("100:1").get("/swagger/openapi.json").Body.String()
+	if got := strings.Count(page, `"operationId"`); got != len(route.Table) {
+		t.Errorf("it lists %d operations, want %d", got, len(route.Table))
+	}
+}
+
+func TestFailures(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench("1:60", "RIOT_TOKEN=only", "ADMISSION_TIMEOUT=500ms", "UPSTREAM_TIMEOUT=1s")
+		if err := b.gateway.Script(riottest.Fault{}, riottest.Fault{Drop: true}, riottest.Fault{Delay: time.Minute}); err != nil {
+			t.Fatal(err)
+		}
+		var got []string
+		for _, pause := range []time.Duration{0, 500 * time.Millisecond, time.Hour, time.Hour} {
+			time.Sleep(pause)
+			w := b.get(match)
+			got = append(got, fmt.Sprint(w.Code, w.Header()["Retry-After"]))
+		}
+		if want := []string{"200 []", "429 [60]", "502 []", "504 []"}; !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
+}
+
+// pipes is a listener that works in virtual time.
+type pipes struct {
+	net.Listener
+	conns chan net.Conn
+	close func()
+}
+
+func (p pipes) Accept() (net.Conn, error) {
+	if conn, open := <-p.conns; open {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (p pipes) Close() error {
+	p.close()
+	return nil
+}
+
+func TestShutdownAnswersEveryQueuedRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		conns := make(chan net.Conn)
+		client := &http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+			ours, theirs := net.Pipe()
+			conns <- theirs
+			return ours, nil
+		}}}
+		ctx, terminate := context.WithCancel(t.Context())
+		var all sync.WaitGroup
+		all.Go(func() {
+			listener := pipes{conns: conns, close: sync.OnceFunc(func() { close(conns) })}
+			if err := serve(ctx, listener, newBench("1:8", "RIOT_TOKEN=only"), 20*time.Second); err != nil {
+				t.Error(err)
+			}
+		})
+		statuses := make([]int, 5)
+		for i := range statuses {
+			all.Go(func() {
+				resp := must(client.Get("http://localhost" + match))
+				statuses[i], _ = resp.StatusCode, resp.Body.Close()
+			})
+			synctest.Wait()
+		}
+		terminate()
+		all.Wait()
+		if want := []int{200, 200, 200, 503, 503}; !slices.Equal(statuses, want) {
+			t.Errorf("got %v, want %v", statuses, want)
+		}
+	})
+}
+
+// TestRun goes through real sockets and a real signal, and waits only on the log.
+func TestRun(t *testing.T) {
+	upstream := httptest.NewServer(must(riottest.New(riottest.Config{Keys: map[string]string{"new": "100:1"}})))
+	defer upstream.Close()
+	redis, file := miniredis.RunT(t), save(t, filepath.Join(t.TempDir(), ".env"), "RIOT_TOKEN=expired")
+	logged, logWriter := io.Pipe()
+	lines := bufio.NewScanner(logged)
+	ctx, terminate := context.WithCancel(t.Context())
+	go func() {
+		logWriter.CloseWithError(run(ctx, func() (settings, error) {
+			return load(file, "PORT=0", "UPSTREAM_URL="+upstream.URL+"/{routing}", "REDIS_URL=redis://"+redis.Addr())
+		}, false, slog.New(slog.NewTextHandler(logWriter, nil))))
+	}()
+	lines.Scan()
+	url := regexp.MustCompile(`http://127\.0\.0\.1:\d+`).FindString(lines.Text())
+
+	for _, step := range []struct {
+		file, log string
+		status    int
+	}{{"RIOT_TOKEN=", "keeping the old keys", 401}, {"RIOT_TOKEN=new", "reloaded", 200}} {
+		save(t, file, step.file)
+		if err := must(os.FindProcess(os.Getpid())).Signal(syscall.SIGHUP); err != nil {
+			t.Fatal(err)
+		}
+		lines.Scan()
+		resp := must(http.Get(url + match))
+		if _ = resp.Body.Close(); resp.StatusCode != step.status || !strings.Contains(lines.Text(), step.log) {
+			t.Errorf("after %q: got %d and the line %q", step.file, resp.StatusCode, lines.Text())
+		}
+	}
+	if len(redis.Keys()) == 0 {
+		t.Error("nothing reached Redis")
+	}
+	if terminate(); lines.Scan() || lines.Err() != nil {
+		t.Errorf("it ended with %q and %v", lines.Text(), lines.Err())
+	}
+}

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/caarlos0/env/v11"
+	"github.com/redis/go-redis/v9"
+	"github.com/subosito/gotenv"
+
+	"github.com/riotlimit/riotlimit"
+)
+
+const budgetPrefix = "RATE_BUDGET_"
+
+// variables are the settings as the environment names them.
+type variables struct {
+	Token            string        `env:"RIOT_TOKEN"`
+	Host             string        `env:"HOST" envDefault:"127.0.0.1"`
+	Port             uint16        `env:"PORT" envDefault:"8985"`
+	QueueCapacity    int           `env:"QUEUE_CAPACITY" envDefault:"2048"`
+	AdmissionTimeout time.Duration `env:"ADMISSION_TIMEOUT" envDefault:"5m"`
+	UpstreamTimeout  time.Duration `env:"UPSTREAM_TIMEOUT"`
+	ShutdownTimeout  time.Duration `env:"SHUTDOWN_TIMEOUT" envDefault:"20s"`
+	EnableMetrics    bool          `env:"ENABLE_METRICS" envDefault:"true"`
+	EnableSwagger    bool          `env:"ENABLE_SWAGGER" envDefault:"true"`
+	InitialLimit     string        `env:"DEFAULT_APP_RATE_LIMIT"`
+	UpstreamURL      string        `env:"UPSTREAM_URL"`
+	RedisURL         string        `env:"REDIS_URL"`
+}
+
+type settings struct {
+	variables
+	keys    []string
+	options []riotlimit.Option
+	redis   *redis.Options // nil without REDIS_URL
+}
+
+// readEnvironment returns the variables of an optional .env file, overridden by environ.
+func readEnvironment(file string, environ []string) (map[string]string, error) {
+	saved, err := gotenv.Read(file)
+	if pathErr := (*fs.PathError)(nil); errors.As(err, &pathErr) && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	} else if err != nil && pathErr == nil { // the library's message quotes the line, key and all
+		return nil, fmt.Errorf("%s: a line is not NAME=value, or leaves a quote open (%d settings came before it)", file, len(saved))
+	}
+	all := map[string]string{}
+	for _, source := range []map[string]string{saved, env.ToMap(environ)} {
+		// In reverse, so that PORT comes after port and wins.
+		for _, name := range slices.Backward(slices.Sorted(maps.Keys(source))) {
+			if value := strings.Trim(source[name], " \t\r\n\"'"); value != "" {
+				all[strings.ToUpper(name)] = value
+			}
+		}
+	}
+	return all, nil
+}
+
+// parseSettings reports every bad setting at once. A demo needs no key.
+func parseSettings(environment map[string]string, demo bool) (settings, error) {
+	var s settings
+	var problems []error
+	bad := map[string]bool{}
+	note := func(name string, err error) {
+		if err != nil && !bad[name] {
+			bad[name], problems = true, append(problems, fmt.Errorf("%s: %w", name, err))
+		}
+	}
+	// The library knows what its options may be.
+	option := func(name string, opt riotlimit.Option) {
+		_, err := riotlimit.New(nil, opt)
+		note(name, err)
+		s.options = append(s.options, opt)
+	}
+
+	var all env.AggregateError
+	errors.As(env.ParseWithOptions(&s.variables, env.Options{Environment: environment}), &all)
+	for _, err := range all.Errors {
+		var parse env.ParseError
+		errors.As(err, &parse)
+		field, _ := reflect.TypeFor[variables]().FieldByName(parse.Name)
+		note(field.Tag.Get("env"), errors.New("want "+wanted[field.Type]))
+	}
+
+	if demo { // neither a real key nor a real budget has any part in it
+		s.Token, s.UpstreamURL, s.RedisURL = "RGAPI-demo", "", ""
+	}
+	var err error
+	if s.Token == "" {
+		note("RIOT_TOKEN", errors.New("it is required; to try the relay without a key, use -demo"))
+	}
+	s.keys, err = riotlimit.ParseKeys(s.Token)
+	note("RIOT_TOKEN", err)
+	if s.ShutdownTimeout < 0 {
+		note("SHUTDOWN_TIMEOUT", errors.New("it must not be negative"))
+	}
+	option("QUEUE_CAPACITY", riotlimit.WithQueueLength(s.QueueCapacity))
+	option("ADMISSION_TIMEOUT", riotlimit.WithMaxWait(s.AdmissionTimeout))
+	option("UPSTREAM_TIMEOUT", riotlimit.WithAttemptTimeout(s.UpstreamTimeout))
+	if s.InitialLimit != "" {
+		option("DEFAULT_APP_RATE_LIMIT", riotlimit.WithInitialLimit(s.InitialLimit))
+	}
+	if s.UpstreamURL != "" {
+		option("UPSTREAM_URL", riotlimit.WithBaseURL(s.UpstreamURL))
+	}
+	if s.RedisURL != "" {
+		if s.redis, err = redis.ParseURL(s.RedisURL); err != nil { // which may quote the password
+			note("REDIS_URL", errors.New("want a URL such as redis://localhost:6379/0"))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(environment)) {
+		if budget, ok := strings.CutPrefix(name, budgetPrefix); ok {
+			share, err := strconv.ParseFloat(environment[name], 64)
+			if err != nil {
+				note(name, errors.New("want one share of every limit, such as 0.3"))
+			}
+			option(name, riotlimit.WithBudget(budget, share))
+		}
+	}
+	return s, errors.Join(problems...)
+}
+
+var wanted = map[reflect.Type]string{
+	reflect.TypeFor[uint16]():        "a number from 0 to 65535",
+	reflect.TypeFor[int]():           "a whole number",
+	reflect.TypeFor[bool]():          "true or false",
+	reflect.TypeFor[time.Duration](): "a duration such as 30s or 5m",
+}

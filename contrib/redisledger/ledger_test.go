@@ -1,0 +1,321 @@
+package redisledger_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/alicebob/miniredis/v2"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/riotlimit/riotlimit"
+	"github.com/riotlimit/riotlimit/contrib/redisledger"
+	"github.com/riotlimit/riotlimit/headers"
+	"github.com/riotlimit/riotlimit/limiter"
+	"github.com/riotlimit/riotlimit/priority"
+	"github.com/riotlimit/riotlimit/report"
+	"github.com/riotlimit/riotlimit/riottest"
+)
+
+const (
+	key    = "RGAPI-secret"
+	match  = "https://europe.api.riotgames.com/lol/match/v5/matches/EUW1_1"
+	ms     = time.Millisecond
+	second = time.Second
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func within[T int | float64 | time.Duration](t *testing.T, what string, got, least, most T) {
+	t.Helper()
+	if got < least || got > most {
+		t.Errorf("%s is %v, want %v to %v", what, got, least, most)
+	}
+}
+
+// A bridge is a miniredis that runs on a bubble's time. Sockets cannot be in the
+// bubble, so it hands each script to a goroutine outside.
+type bridge struct {
+	redis.Scripter
+	server        *miniredis.Miniredis
+	trips         atomic.Int64
+	down, stalled atomic.Bool
+
+	mu   sync.Mutex // one script at a time
+	jobs chan func()
+	done chan *redis.Cmd
+	now  time.Time
+}
+
+func newBridge(t *testing.T) *bridge {
+	server := miniredis.RunT(t)
+	client := redis.NewClient(&redis.Options{Addr: server.Addr()})
+	b := &bridge{Scripter: client, server: server, jobs: make(chan func()), done: make(chan *redis.Cmd)}
+	go func() {
+		for job := range b.jobs {
+			job()
+		}
+	}()
+	t.Cleanup(func() {
+		close(b.jobs)
+		_ = client.Close()
+	})
+	return b
+}
+
+func (b *bridge) outside(ctx context.Context, run func(context.Context) *redis.Cmd) *redis.Cmd {
+	switch b.trips.Add(1); {
+	case b.stalled.Load():
+		<-ctx.Done()
+		fallthrough
+	case b.down.Load():
+		return redis.NewCmdResult(nil, errors.New("connection refused"))
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.catchUp()
+	b.jobs <- func() { b.done <- run(context.Background()) }
+	return <-b.done
+}
+
+func (b *bridge) catchUp() {
+	if now := time.Now(); now != b.now {
+		b.server.SetTime(now)
+		b.server.FastForward(now.Sub(b.now))
+		b.now = now
+	}
+}
+
+func (b *bridge) Eval(ctx context.Context, script string, keys []string, args ...any) *redis.Cmd {
+	return b.outside(ctx, func(ctx context.Context) *redis.Cmd { return b.Scripter.Eval(ctx, script, keys, args...) })
+}
+
+func (b *bridge) EvalSha(ctx context.Context, sha string, keys []string, args ...any) *redis.Cmd {
+	return b.outside(ctx, func(ctx context.Context) *redis.Cmd { return b.Scripter.EvalSha(ctx, sha, keys, args...) })
+}
+
+// A fleet is processes that share a gateway and a Redis, and nothing else.
+type fleet struct {
+	*bridge
+	gateway *riottest.Gateway
+	log     logBuffer
+}
+
+type logBuffer struct {
+	sync.Mutex
+	strings.Builder
+}
+
+func (l *logBuffer) Write(p []byte) (int, error) {
+	l.Lock()
+	defer l.Unlock()
+	return l.Builder.Write(p)
+}
+
+func play(t *testing.T, limit string, test func(*testing.T, *fleet)) {
+	f := &fleet{bridge: newBridge(t)}
+	synctest.Test(t, func(t *testing.T) {
+		f.gateway = must(riottest.New(riottest.Config{Keys: map[string]string{key: limit}, Latency: latency()}))
+		test(t, f)
+		time.Sleep(time.Minute) // requests on the wire land
+	})
+}
+
+func latency() func() (there, back time.Duration) {
+	rng := rand.New(rand.NewPCG(1, 0))
+	return func() (there, back time.Duration) {
+		return 15*ms + time.Duration(rng.ExpFloat64()*float64(10*ms)), 35*ms + time.Duration(rng.ExpFloat64()*float64(60*ms))
+	}
+}
+
+func (f *fleet) ledger() *redisledger.Ledger {
+	return redisledger.New(f.bridge, redisledger.Config{Logger: slog.New(slog.NewTextHandler(&f.log, nil))})
+}
+
+func (f *fleet) process(opts ...riotlimit.Option) http.RoundTripper {
+	return must(riotlimit.New(f.gateway, append(opts, riotlimit.WithKey(key), riotlimit.WithLedger(f.ledger()))...))
+}
+
+func get(ctx context.Context, rt http.RoundTripper) (report.Stats, error) {
+	resp, err := rt.RoundTrip(must(http.NewRequestWithContext(ctx, http.MethodGet, match, nil)))
+	if err != nil {
+		return report.Stats{}, err
+	}
+	return report.StatsOf(resp), resp.Body.Close()
+}
+
+// A demand is a process's workers, and how long each rests between calls.
+type demand struct {
+	workers int
+	rest    time.Duration
+}
+
+// crawl returns how many calls ended before ctx did.
+func (d demand) crawl(ctx context.Context, rt http.RoundTripper) int {
+	var all sync.WaitGroup
+	var calls atomic.Int64
+	for range d.workers {
+		all.Go(func() {
+			for ctx.Err() == nil {
+				if _, err := get(ctx, rt); err == nil {
+					calls.Add(1)
+				}
+				time.Sleep(d.rest)
+			}
+		})
+	}
+	all.Wait()
+	return int(calls.Load())
+}
+
+func (f *fleet) crawl(t *testing.T, length time.Duration, demands ...demand) (calls []int) {
+	ctx, cancel := context.WithCancel(t.Context())
+	time.AfterFunc(length, cancel)
+	calls = make([]int, len(demands))
+	var all sync.WaitGroup
+	for i, d := range demands {
+		all.Go(func() {
+			time.Sleep(time.Duration(i) * 700 * ms) // later ones join a key that is in use
+			calls[i] = d.crawl(ctx, f.process())
+		})
+	}
+	all.Wait()
+	return calls
+}
+
+func TestEightProcessesShareAKey(t *testing.T) {
+	for name, demands := range map[string][]demand{
+		"equal demand":   slices.Repeat([]demand{{workers: 10}}, 8),
+		"one wants most": append([]demand{{workers: 50}}, slices.Repeat([]demand{{1, 5 * second}}, 7)...),
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, "100:10", func(t *testing.T, f *fleet) {
+				calls := f.crawl(t, 2*time.Minute, demands...)
+				totals := f.gateway.Totals()
+				within(t, "429s", totals.OverLimit, 0, 0)
+				within(t, "requests", totals.Requests, 1200*97/100, 1200)
+				within(t, "the fewest calls of a process", slices.Min(calls), 15, 150)
+				// Besides: loading the script, and each process's last claims.
+				within(t, "round trips", int(f.trips.Load()), 0, 2*totals.Requests+40)
+			})
+		})
+	}
+}
+
+func TestUrgentCallsPassTheLocalQueue(t *testing.T) {
+	play(t, "100:10", func(t *testing.T, f *fleet) {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		site := f.process()
+		go demand{workers: 200}.crawl(ctx, site)
+		go demand{workers: 200}.crawl(ctx, f.process())
+		time.Sleep(time.Minute)
+		for range 10 {
+			within(t, "wait, behind 40 s of backlog", must(get(priority.With(ctx, priority.High), site)).Queued, 0, 2*second)
+			time.Sleep(3 * second)
+		}
+	})
+}
+
+func TestPauseIsShared(t *testing.T) {
+	play(t, "100:10", func(t *testing.T, f *fleet) {
+		if err := f.gateway.Script(riottest.Fault{Status: 429, LimitType: "application", RetryAfter: "30"}); err != nil {
+			t.Fatal(err)
+		}
+		must(get(t.Context(), f.process(riotlimit.WithRetries(0))))
+		_, err := get(t.Context(), f.process(riotlimit.WithMaxWait(second)))
+		if refused := (*report.RefusedError)(nil); !errors.As(err, &refused) || refused.Wait != 30*second {
+			t.Errorf("got %v, want a refusal with a wait of 30s", err)
+		}
+		within(t, "another process's wait", must(get(t.Context(), f.process())).Queued, 29*second, 30*second)
+	})
+}
+
+func TestKilledProcessCostsItsSlotsForAWhile(t *testing.T) {
+	play(t, "2:10", func(t *testing.T, f *fleet) {
+		must(get(t.Context(), f.process()))
+		hash := strings.FieldsFunc(f.server.Keys()[0], func(r rune) bool { return r == '{' || r == ':' })[2]
+		for range 2 { // claimed, and never settled
+			must(f.ledger().Claim(t.Context(), limiter.Claim{Key: hash, Host: "europe", Operation: "other", Within: time.Hour, Lease: 65 * second}))
+		}
+		within(t, "the next wait", must(get(t.Context(), f.process())).Queued, 65*second, 90*second)
+	})
+}
+
+func TestOutageOfRedis(t *testing.T) {
+	for _, kind := range []string{"down", "stalled"} {
+		t.Run(kind, func(t *testing.T) {
+			play(t, "100:10", func(t *testing.T, f *fleet) {
+				broken := map[string]*atomic.Bool{"down": &f.down, "stalled": &f.stalled}[kind]
+				time.AfterFunc(40*second, func() { broken.Store(true) })
+				time.AfterFunc(80*second, func() {
+					f.server.FlushAll()
+					broken.Store(false)
+				})
+				f.crawl(t, 2*time.Minute, slices.Repeat([]demand{{workers: 10}}, 3)...)
+				totals := f.gateway.Totals()
+				t.Logf("%+v", totals)
+				within(t, "429s", totals.OverLimit, 0, 6)
+				within(t, "requests", totals.Requests, 1200*85/100, 1206)
+				log := f.log.String()
+				within(t, "warnings from three processes", strings.Count(log, "unavailable"), 3, 3)
+				within(t, "notes of rejoining", strings.Count(log, "is back"), 3, 3)
+			})
+		})
+	}
+}
+
+// TestStoredLayout pins version 1 of the layout, which docs/redis.md describes.
+func TestStoredLayout(t *testing.T) {
+	play(t, "100:10,900:600", func(t *testing.T, f *fleet) {
+		must(get(t.Context(), f.process()))
+		const account = "riotlimit:v1:{cb75621ab4ee3e49511f6ee31de1b14d:europe}:"
+		var got []string
+		for _, name := range f.server.Keys() {
+			what := f.server.HGet(name, "limits")
+			if members, err := f.server.ZMembers(name); err == nil {
+				what = fmt.Sprint(len(members), " slot")
+			}
+			got = append(got, fmt.Sprint(strings.TrimPrefix(name, account), " ", what, " ", f.server.TTL(name).Round(10*second)))
+		}
+		want := []string{
+			"app:slots 1 slot 10m0s", "app:state 100:10,900:600 10m0s",
+			"method:match-v5.getMatch:slots 1 slot 1m0s", "method:match-v5.getMatch:state 2000:10 1m0s",
+		}
+		if !slices.Equal(got, want) || strings.Contains(f.server.Dump(), key) {
+			t.Errorf("Redis holds\n%q, want\n%q and no key", got, want)
+		}
+		time.Sleep(11 * time.Minute)
+		f.catchUp()
+		within(t, "keys left", len(f.server.Keys()), 0, 0)
+	})
+}
+
+func TestUnsentClaimIsFreed(t *testing.T) {
+	play(t, "1:1", func(t *testing.T, f *fleet) {
+		claim := limiter.Claim{Key: "k", Host: "h", App: []headers.Window{{Limit: 1, Span: time.Minute}}, Lease: time.Minute}
+		first := must(f.ledger().Claim(t.Context(), claim))
+		if second := must(f.ledger().Claim(t.Context(), claim)); second.Settle != nil || second.Wait != time.Minute {
+			t.Errorf("got %+v for a full window, want no booking and a minute", second)
+		}
+		first.Settle(limiter.Settlement{Unsent: true})
+		if third := must(f.ledger().Claim(t.Context(), claim)); third.Settle == nil {
+			t.Errorf("got %+v for an empty window, want a booking", third)
+		}
+	})
+}

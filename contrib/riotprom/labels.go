@@ -1,0 +1,66 @@
+package riotprom
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// Hosts, keys, paths and headers come from outside, so each label's values are bounded.
+const (
+	mostHosts = 64  // Riot has about 25
+	mostKeys  = 128 // on each host
+	other     = "other"
+)
+
+// hostLabels gives the first hosts their own label.
+type hostLabels struct {
+	mu    sync.Mutex // guards known
+	known map[string]string
+}
+
+func (h *hostLabels) label(host string) string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if label, known := h.known[host]; known {
+		return label
+	}
+	if len(h.known) == mostHosts {
+		return other
+	}
+	if h.known == nil {
+		h.known = map[string]string{}
+	}
+	host = strings.Clone(host) // it is part of a URL, which may hold a key
+	h.known[host] = host
+	return host
+}
+
+// operationLabel keeps Riot's names. An unlisted operation is named by a verb, a space and a path.
+func operationLabel(operation string) string {
+	if strings.Contains(operation, " ") {
+		return other
+	}
+	return operation
+}
+
+func statusLabel(status int) string {
+	switch {
+	case status == 0:
+		return "error"
+	case http.StatusText(status) == "":
+		return other
+	}
+	return strconv.Itoa(status)
+}
+
+func typeLabel(limitType string) string {
+	switch limitType {
+	case "application", "user", "method", "service", "server":
+		return limitType
+	case "":
+		return "none"
+	}
+	return other
+}
