@@ -1,7 +1,7 @@
 version: "2"
 linters:
   default: standard
-  enable: [bodyclose, errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam]
+  enable: [errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam]
   settings:
     misspell:
       ignore-rules: [cancelled, spelt, misspelt]

@@ -10,9 +10,9 @@ import (
 
 // keyOptions collects the keys that options name, until they go on the keyring.
 type keyOptions struct {
-	pool  []string
-	games map[string]string
-	count int
+	pool           []string
+	games          map[string]string
+	keyOptionCount int
 }
 
 // WithKey sets the key for every request that has no game key. It replaces any
@@ -49,7 +49,7 @@ func (k *keyOptions) setPool(typed []string) error {
 		return errors.New("other keys were already given; use one WithKey or one WithKeyPool")
 	}
 	k.pool = pool
-	k.count++
+	k.keyOptionCount++
 	return nil
 }
 
@@ -72,7 +72,7 @@ func WithGameKey(game, key string) Option {
 			c.games = map[string]string{}
 		}
 		c.games[game] = key
-		c.count++
+		c.keyOptionCount++
 		return nil
 	})
 }

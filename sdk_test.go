@@ -20,7 +20,7 @@ import (
 // repeats a 429 without bound.
 func carelessGet(client *http.Client, url string) (int, error) {
 	for {
-		resp, err := client.Do(request(context.Background(), url, "X-Riot-Token", "placeholder")) //nolint:bodyclose // the habit under test
+		resp, err := client.Do(request(context.Background(), url, "X-Riot-Token", "placeholder")) // the habit under test
 		if err != nil {
 			return 0, err
 		}

@@ -74,7 +74,7 @@ func (t *Transport) With(opts ...Option) (*Transport, error) {
 		return nil, err
 	}
 	switch {
-	case sibling.config.keyOptions.count > 0:
+	case sibling.config.keyOptionCount > 0:
 		return nil, errors.New("riotlimit: With: siblings share their keys; change them with SetKeys")
 	case sibling.config.pacer.Registry != t.config.pacer.Registry:
 		return nil, errors.New("riotlimit: With: siblings share their registry, so WithRegistry is for New")
@@ -154,7 +154,7 @@ func (t *Transport) SetKeys(keys ...Option) error {
 	if err := c.apply(keys); err != nil {
 		return err
 	}
-	if len(keys) == 0 || c.keyOptions.count != len(keys) {
+	if len(keys) == 0 || c.keyOptionCount != len(keys) {
 		return errors.New("riotlimit: SetKeys takes WithKey, WithGameKey and WithKeyPool, and needs at least one")
 	}
 	return t.ring.Replace(c.pool, c.games)

@@ -95,7 +95,7 @@ func TestUrgentFloodLeavesOneSlotInTwenty(t *testing.T) {
 func TestCapFreesAPlaceWithoutClose(t *testing.T) {
 	setup{latency: 50 * ms, opts: opts(riotlimit.WithConcurrency(2))}.play(t, func(t *testing.T, r *rig) {
 		for range 3 {
-			must(r.transport.RoundTrip(request(t.Context(), urlA))) //nolint:bodyclose // as some SDKs do not
+			must(r.transport.RoundTrip(request(t.Context(), urlA))) // as some SDKs do not
 		}
 		// Siblings and hosts share the two places.
 		here, there := r.several(3, urlA), r.with().several(3, "https://asia.api.riotgames.com"+matchPath)
@@ -196,30 +196,26 @@ func TestFullQueueStillTakesUrgentCalls(t *testing.T) {
 	})
 }
 
-func TestPaceAloneFailsNoDeadline(t *testing.T) {
-	setup{app: riottest.DevelopmentLimit, latency: 50 * ms}.play(t, func(t *testing.T, r *rig) {
-		ctx := r.timeout(8 * second)
-		var ends []func() result
-		for range 100 {
-			ends = append(ends, r.begin(request(ctx, urlA)))
-		}
-		for _, end := range ends {
-			r.ok(end())
-		}
-	})
-}
-
-func TestGuessedLimitRefusesNothing(t *testing.T) {
-	setup{latency: 50 * ms}.play(t, func(t *testing.T, r *rig) {
-		ctx := r.timeout(second)
-		var ends []func() result
-		for range 300 {
-			ends = append(ends, r.begin(request(ctx, urlA)))
-		}
-		for _, end := range ends {
-			r.ok(end())
-		}
-	})
+func TestBurstWithADeadline(t *testing.T) {
+	for name, tc := range map[string]struct {
+		limit   string
+		calls   int
+		timeout time.Duration
+	}{
+		"the pace alone fails none":    {riottest.DevelopmentLimit, 100, 8 * second},
+		"a guessed limit refuses none": {roomy, 300, second},
+	} {
+		setup{app: tc.limit, latency: 50 * ms}.play(t, func(t *testing.T, r *rig) {
+			ctx := r.timeout(tc.timeout)
+			var ends []func() result
+			for range tc.calls {
+				ends = append(ends, r.begin(request(ctx, urlA)))
+			}
+			for _, end := range ends {
+				equal(t, name, end().status, 200)
+			}
+		})
+	}
 }
 
 func TestPauseFailsHopelessWaitersAtOnce(t *testing.T) {

@@ -140,11 +140,11 @@ func (b *bucket) allowsAt(now moment, urgent bool) moment {
 }
 
 // sparesAt returns when a normal request would leave the urgent reserve whole.
-func (b *bucket) sparesAt(now moment) moment {
+func (b *bucket) sparesAt(now moment, s stance) moment {
 	at, burst := now, b.reserve.burst(now)
 	for i := 0; burst > 0 && i < len(b.windows); i++ {
 		w := &b.windows[i]
-		at = max(at, spareAt(w, now, b.busy(now, w), reserved(w, now, burst)))
+		at = max(at, spareAt(w, now, b.busy(now, w), reserved(w, now, burst), s))
 	}
 	return at
 }

@@ -19,7 +19,7 @@ func cleanBudgets(fractions map[string]float64) (map[string]budget, error) {
 	budgets := map[string]budget{}
 	for typed, fraction := range fractions {
 		if err := call.CheckBudget(typed, fraction); err != nil {
-			return nil, fmt.Errorf("Budgets: %w", err)
+			return nil, err
 		}
 		name := call.CleanName(typed)
 		budgets[name] = budget{name, fraction}

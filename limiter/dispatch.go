@@ -2,21 +2,21 @@ package limiter
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/riotlimit/riotlimit/internal/apikey"
 	"github.com/riotlimit/riotlimit/report"
 )
 
-// A stance is what the pace needs to know of a lane.
+// A stance is what the pace and the reserve need to know of a lane.
 type stance struct {
 	backlog   int
-	sustained bool   // requests keep coming, as in a crawl
-	hurryAt   moment // when the pace stops applying
-	owed      bool   // it is normal, and its one slot in 20 is due
+	width     int           // how many of the backlog can be in flight at once
+	roundTrip time.Duration // a slow one
+	sustained bool          // requests keep coming, as in a crawl
+	hurryAt   moment        // when the pace stops applying
+	owed      bool          // it is normal, and its one slot in 20 is due
 }
-
-// alone is the stance of a request that has not had to queue.
-var alone = stance{backlog: 1, hurryAt: never}
 
 // An option is the soonest that a need can be met.
 type option struct {
@@ -32,7 +32,7 @@ type option struct {
 func (b *bucket) readyAt(now moment, n *need, s stance, owed bool) moment {
 	at := b.allowsAt(now, n.urgent)
 	if !n.urgent && !owed {
-		at = max(at, b.sparesAt(now))
+		at = max(at, b.sparesAt(now, s))
 		if n.pacer.config.Pacing != Bursty {
 			at = max(at, min(b.pacesAt(now, s), s.hurryAt))
 		}

@@ -74,7 +74,14 @@ func (l *lane) last() *waiter  { return l.waiters.Back().Value.(*waiter) }
 
 func (l *lane) stance() stance {
 	const oneBatch = time.Second // goroutines that start together have queued within this time
-	return stance{l.len(), l.last().since-l.first().since > oneBatch, l.hurryAt(), l.owed()}
+	return stance{
+		backlog:   l.len(),
+		width:     l.pacer.cap.bound(l.len()),
+		roundTrip: l.host.latency.slow(),
+		sustained: l.last().since-l.first().since > oneBatch,
+		hurryAt:   l.hurryAt(),
+		owed:      l.owed(),
+	}
 }
 
 func (l *lane) hurryAt() moment {

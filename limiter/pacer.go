@@ -69,7 +69,7 @@ func NewPacer(base http.RoundTripper, config PacerConfig) (*Pacer, error) {
 		return nil, fmt.Errorf("limiter: InitialLimit: %w", err)
 	}
 	if p.budgets, err = cleanBudgets(config.Budgets); err != nil {
-		return nil, fmt.Errorf("limiter: %w", err)
+		return nil, fmt.Errorf("limiter: Budgets: %w", err)
 	}
 	if p.clock, err = p.registry.Clock(config.Clock); err != nil {
 		return nil, fmt.Errorf("limiter: %w", err)
@@ -108,7 +108,7 @@ func (p *Pacer) RoundTrip(req *http.Request) (*http.Response, error) {
 func (p *Pacer) attempt(c *call.Call) (resp *http.Response, out outcome, err error) {
 	var pass pass
 	defer func() {
-		if out = pass.end(p, c, resp); !out.sent {
+		if out = pass.end(p, resp); !out.sent {
 			_ = c.Fail(nil)
 		}
 	}()
@@ -160,7 +160,7 @@ func (a *pass) obtain(p *Pacer, c *call.Call) error {
 	return c.Err() // admitted and cancelled at once
 }
 
-func (a *pass) end(p *Pacer, c *call.Call, resp *http.Response) (out outcome) {
+func (a *pass) end(p *Pacer, resp *http.Response) (out outcome) {
 	switch {
 	case a.ticket.host == nil:
 		return out

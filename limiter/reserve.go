@@ -57,11 +57,14 @@ func reserved(w *window, now moment, burst int) int {
 	return min(burst, w.Most/reserveParts)
 }
 
-// spareAt returns when w can take a normal request and still have the reserved slots free.
-func spareAt(w *window, now moment, busy, reserved int) moment {
+// spareAt returns when w can take a normal request and still have the reserved
+// slots free. Before a known turn they are given back, in time for a crawl that
+// makes s.width requests in each s.roundTrip to use them all.
+func spareAt(w *window, now moment, busy, reserved int, s stance) moment {
 	at := w.roomAt(now, busy, reserved+1)
-	if w.turn.ahead(now) {
-		at = min(at, w.turn.earliest)
+	if at > now && w.turn.ahead(now) {
+		rounds := max(w.Most-w.used(now, busy)-1, 0) / s.width
+		at = min(at, w.turn.earliest-time.Duration(rounds)*s.roundTrip)
 	}
 	if at == never {
 		return never

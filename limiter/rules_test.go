@@ -201,12 +201,13 @@ func TestReserve(t *testing.T) {
 		equal(t, "burst", r.burst(tc.now), tc.want)
 	}
 
-	w := holding(t, "20:10", 0, second, 2*second)
+	w, wide := holding(t, "20:10", 0, second, 2*second), stance{width: 9, roundTrip: second}
 	equal(t, "reserved", []int{reserved(w, 0, 1), reserved(w, 0, 9)}, []int{1, 4})
-	equal(t, "spare while others must free first", spareAt(w, 3*second, 16, 2), 11*second-giveBack)
+	equal(t, "spare while others must free first", spareAt(w, 3*second, 16, 2, wide), 11*second-giveBack)
 	w.turn = turn{earliest: 9 * second, latest: 10 * second}
 	equal(t, "reserved before a known turn", reserved(w, 0, 1), 2)
-	equal(t, "spare at that turn", spareAt(w, 3*second, 16, 2), 9*second-giveBack)
+	equal(t, "spare at that turn", spareAt(w, 3*second, 14, 4, wide), 9*second-giveBack)
+	equal(t, "spare for one worker", spareAt(w, 3*second, 14, 4, stance{width: 1, roundTrip: second}), 7*second-giveBack)
 }
 
 func TestPauseRules(t *testing.T) {

@@ -152,6 +152,8 @@ var workloads = []workload{
 	}},
 	{name: "six-hours", keys: dev, link: usual, length: 360 * minute, quota: 18000, unused: 0.5, play: crawl(16, match)},
 	{name: "one-worker", keys: dev, link: usual, length: 40 * minute, quota: 2000, unused: 0.5, play: crawl(1, match)},
+	{name: "one-worker-site", keys: dev, link: usual, length: 120 * minute, quota: 6000, unused: 1, urgentP99: 4,
+		play: site(1, timeline, minute, 8, match)},
 	{name: "tight-method-site", keys: prod, link: usual, length: 20 * minute, quota: 6000, unused: 3, urgentP99: 1,
 		play: site(50, ladder, 10*second, 3, ladder)},
 	{name: "operation-down", keys: prod, link: usual, length: 10 * minute, quota: 30000, unused: 5, play: func(g *game) {

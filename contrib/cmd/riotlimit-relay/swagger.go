@@ -15,7 +15,7 @@ import (
 // initializer replaces Swagger UI's own, which loads a sample from the internet.
 const initializer = `window.onload = () => SwaggerUIBundle({
   url: "openapi.json", dom_id: "#swagger-ui", validatorUrl: null,
-  docExpansion: "none", filter: true, tryItOutEnabled: true, displayRequestDuration: true,
+  docExpansion: "none", tagsSorter: "alpha", filter: true, tryItOutEnabled: true, displayRequestDuration: true,
 });`
 
 // swagger serves Swagger UI over the route table.
