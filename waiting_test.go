@@ -218,6 +218,15 @@ func TestBurstWithADeadline(t *testing.T) {
 	}
 }
 
+func TestUrgentReserveFailsNoDeadline(t *testing.T) {
+	setup{app: riottest.DevelopmentLimit}.play(t, func(t *testing.T, r *rig) {
+		r.ok(r.several(10, urlA, high...)()...)
+		for range 300 {
+			r.ok(r.do(request(r.timeout(10*second), urlA)))
+		}
+	})
+}
+
 func TestPauseFailsHopelessWaitersAtOnce(t *testing.T) {
 	setup{latency: 50 * ms, opts: opts(noRetries)}.play(t, func(t *testing.T, r *rig) {
 		r.script(tooMany("", "method", "30"))

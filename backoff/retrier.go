@@ -85,45 +85,35 @@ func (r *Retrier) RoundTrip(req *http.Request) (*http.Response, error) {
 	if r.exhausted.take(req, r.config.Clock.Now) {
 		attempts = 1
 	}
-	var last *http.Response
-	for retry := 0; ; retry++ {
-		resp, err := r.attempt(c, last)
-		if resp == last && last != nil || err != nil && isOurs(err) {
-			return resp, err
-		}
-		again, policyErr := r.config.CheckRetry(c, resp, forPolicy(req, err))
-		if again = again && mayResend(c, resp); again && retry+1 == attempts {
-			again = false
+	resp, err := r.next.RoundTrip(&c.Req)
+	for retry := 0; err == nil || !isOurs(err); retry++ {
+		again, fatal := r.config.CheckRetry(c, resp, forPolicy(req, err))
+		switch {
+		case !again || !mayResend(c, resp):
+			return settle(resp, err, fatal)
+		case retry+1 == attempts:
 			r.noteExhausted(req, resp)
+			return settle(resp, err, fatal)
 		}
-		if again {
-			if again, policyErr = r.wait(c, resp, retry); again {
-				last = resp
-				continue
-			}
+		if again, fatal = r.wait(c, resp, retry); !again {
+			return settle(resp, err, fatal)
 		}
-		if policyErr != nil {
-			closeBody(resp)
-			return nil, policyErr
+		last, key := resp, c.Key
+		resp, err = r.next.RoundTrip(&c.Req)
+		if last != nil && isOurs(err) && c.Err() == nil { // Riot's reply says more than our refusal
+			c.Key = key
+			return last, nil
 		}
-		return resp, err
+		closeBody(last)
 	}
+	return nil, err
 }
 
-// attempt returns the last reply again if the layers below refuse its retry.
-func (r *Retrier) attempt(c *call.Call, last *http.Response) (resp *http.Response, err error) {
-	if last == nil {
-		return r.next.RoundTrip(&c.Req)
-	}
-	defer func() {
-		if resp != last {
-			closeBody(last)
-		}
-	}()
-	key := c.Key
-	if resp, err = r.next.RoundTrip(&c.Req); err != nil && isOurs(err) && c.Err() == nil {
-		c.Key = key
-		return last, nil
+// settle returns an attempt's outcome, unless a fatal error replaces it.
+func settle(resp *http.Response, err, fatal error) (*http.Response, error) {
+	if fatal != nil {
+		closeBody(resp)
+		return nil, fatal
 	}
 	return resp, err
 }

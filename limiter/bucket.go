@@ -126,46 +126,6 @@ func (b *bucket) hold(now, until moment) {
 	b.pace.heldUntil = until
 }
 
-// allowsAt returns when the limits let a request leave.
-func (b *bucket) allowsAt(now moment, urgent bool) moment {
-	if b.probing || b.ledger.crowded(urgent) {
-		return never
-	}
-	at := max(now, b.pausedUntil)
-	for i := range b.windows {
-		w := &b.windows[i]
-		at = max(at, w.roomAt(now, b.busy(now, w), 1))
-	}
-	return at
-}
-
-// sparesAt returns when a normal request would leave the urgent reserve whole.
-func (b *bucket) sparesAt(now moment, s stance) moment {
-	at, burst := now, b.reserve.burst(now)
-	for i := 0; burst > 0 && i < len(b.windows); i++ {
-		w := &b.windows[i]
-		at = max(at, spareAt(w, now, b.busy(now, w), reserved(w, now, burst), s))
-	}
-	return at
-}
-
-// pacesAt returns when the pace lets the first request of a backlog leave.
-func (b *bucket) pacesAt(now moment, s stance) moment {
-	b.refill(now)
-	at := b.pace.dueAt(1, b.ourTempo(now))
-	// A lone batch that fits the window may as well finish. A stall after it
-	// hurts only those who are still to come, or who cannot wait.
-	stallHurts := s.sustained || s.hurryAt != never || b.reserve.burst(now) > 0
-	for i := 0; (stallHurts || s.backlog > 1) && i < len(b.windows); i++ {
-		w := &b.windows[i]
-		room := w.Most - w.used(now, b.busy(now, w))
-		if room > 0 && w.log.held() > 0 && (stallHurts || room < s.backlog) {
-			at = max(at, tailAt(w, now, room))
-		}
-	}
-	return at
-}
-
 // send takes a slot in every window.
 func (b *bucket) send(seq int, now moment, urgent bool, mode Pacing) {
 	for i := range b.windows {

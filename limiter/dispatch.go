@@ -2,21 +2,11 @@ package limiter
 
 import (
 	"fmt"
-	"time"
+	"slices"
 
 	"github.com/riotlimit/riotlimit/internal/apikey"
 	"github.com/riotlimit/riotlimit/report"
 )
-
-// A stance is what the pace and the reserve need to know of a lane.
-type stance struct {
-	backlog   int
-	width     int           // how many of the backlog can be in flight at once
-	roundTrip time.Duration // a slow one
-	sustained bool          // requests keep coming, as in a crawl
-	hurryAt   moment        // when the pace stops applying
-	owed      bool          // it is normal, and its one slot in 20 is due
-}
 
 // An option is the soonest that a need can be met.
 type option struct {
@@ -26,21 +16,6 @@ type option struct {
 	owed  bool
 	// heldByApp says that every key waits for its application bucket.
 	heldByApp bool
-}
-
-// readyAt returns when b lets a request leave, and notes it if that is not now.
-func (b *bucket) readyAt(now moment, n *need, s stance, owed bool) moment {
-	at := b.allowsAt(now, n.urgent)
-	if !n.urgent && !owed {
-		at = max(at, b.sparesAt(now, s))
-		if n.pacer.config.Pacing != Bursty {
-			at = max(at, min(b.pacesAt(now, s), s.hurryAt))
-		}
-	}
-	if at > now {
-		b.hold(now, at)
-	}
-	return at
 }
 
 // soonestLocked finds the key that can serve n first. Its time is exact if it
@@ -114,16 +89,8 @@ func (h *host) dispatchLocked() {
 func (h *host) nextLocked() (next *lane, best option) {
 	best.at = never
 	h.passes++
-	for i := len(h.lanes) - 1; i >= 0; i-- { // backwards, as a lane may go
-		l := h.lanes[i]
-		switch {
-		case l.turn.queued() && h.offered != l.pacer.cap:
-			continue
-		case l.owed():
-		case next != nil && next.memo == l.memo && next.first().arrival < l.first().arrival:
-			continue
-		case l.memo.pass == h.passes && l.memo.until <= l.hurryAt() && l.memo.until <= l.first().leaveBy:
-			l.heldByApp = true
+	for _, l := range slices.Backward(h.lanes) { // backwards, as examining a lane may remove it
+		if l.turn.queued() && h.offered != l.pacer.cap || h.canSkipLocked(l, next) {
 			continue
 		}
 		o := h.examineLocked(l)
@@ -136,6 +103,21 @@ func (h *host) nextLocked() (next *lane, best option) {
 		best.at = min(best.at, o.at)
 	}
 	return next, best
+}
+
+// canSkipLocked reports whether another lane of l's class has already decided
+// l's fate in this pass. Without it, a pass would cost keys times operations.
+func (h *host) canSkipLocked(l, next *lane) bool {
+	switch {
+	case l.owed():
+		return false
+	case next != nil && next.memo == l.memo:
+		return next.first().arrival < l.first().arrival
+	case l.memo.pass == h.passes && l.memo.until <= min(l.hurryAt(), l.first().leaveBy):
+		l.heldByApp = true
+		return true
+	}
+	return false
 }
 
 // examineLocked returns the option of l's first waiter, refusing those that have none in time.

@@ -33,8 +33,9 @@
 //   - reserve.go leaves room for urgent bursts.
 //   - pause.go parks a bucket after a 429 or a 503.
 //   - budget.go holds a class of traffic to a share.
-//   - ledger.go asks other processes.
+//   - claim.go asks other processes.
 //
+// ready.go puts these together for one bucket.
 // deadline.go refuses what cannot leave in time, and lifts the pace for what can.
 //
 // The arithmetic takes the time as an argument and never waits. Waiters queue in

@@ -47,24 +47,29 @@ func (r *reserve) burst(now moment) int {
 	return max(r.peak, r.oldPeak)
 }
 
-// reserved returns how many slots of w to leave free for urgent bursts. If we
-// know when the window turns, the reserve is given back and costs little, so it
-// covers two bursts.
-func reserved(w *window, now moment, burst int) int {
-	if w.turn.ahead(now) {
-		burst *= 2
+// reserved returns how many slots of w urgent bursts call for. If we know when
+// the window turns, the reserve is given back and costs little, so it covers two
+// bursts. Overload spends the window that bursts are measured in early, and the
+// reserve must then last for all the rest of it.
+func reserved(w *window, now moment, burst int, overloaded bool) int {
+	switch {
+	case !w.turn.ahead(now):
+		return burst
+	case overloaded:
+		return w.Most
 	}
-	return min(burst, w.Most/reserveParts)
+	return 2 * burst
 }
 
 // spareAt returns when w can take a normal request and still have the reserved
 // slots free. Before a known turn they are given back, in time for a crawl that
-// makes s.width requests in each s.roundTrip to use them all.
+// makes s.width requests in each s.roundTrip to use them all. A crawl that needs
+// longer than half the pace for that is not what fills the window.
 func spareAt(w *window, now moment, busy, reserved int, s stance) moment {
 	at := w.roomAt(now, busy, reserved+1)
 	if at > now && w.turn.ahead(now) {
-		rounds := max(w.Most-w.used(now, busy)-1, 0) / s.width
-		at = min(at, w.turn.earliest-time.Duration(rounds)*s.roundTrip)
+		after := max(w.Most-w.used(now, busy)-1, 0)
+		at = min(at, w.turn.earliest-min(time.Duration(after/s.width)*s.roundTrip, w.intervals(float64(after)/2)))
 	}
 	if at == never {
 		return never

@@ -171,6 +171,10 @@ var workloads = []workload{
 		g.crawl(300, match.high())
 		g.after(minute, func() { burst(200, timeline)(g) })
 	}},
+	{name: "overload-site", keys: prod, link: usual, length: 10 * minute, quota: 30000, unused: 2, urgentP99: 2, play: func(g *game) {
+		g.every(second/150, func() { g.do(timeline.within(2 * second).optional()) })
+		g.every(3*second, func() { g.fan(10, match.high()) })
+	}},
 	{name: "deadline-burst", keys: dev, link: usual, length: 2 * minute, seconds: 10, play: burst(95, match.within(10*second))},
 	{name: "client-timeout", keys: dev, link: usual, length: 40 * minute, quota: 2000, unused: 0.5, play: crawl(16, match.within(60*second))},
 }
