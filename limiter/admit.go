@@ -64,7 +64,7 @@ func (h *host) issueAtOnceLocked(t *ticket, n *need, keys []*apikey.Key) bool {
 	if h.catchUpLocked(); len(h.lanes) > 0 {
 		return false
 	}
-	o := h.soonestLocked(n, keys, stance{backlog: 1, width: 1, roundTrip: h.latency.slow(), hurryAt: never})
+	o := h.soonestLocked(n, keys, stance{backlog: 1, roundTrip: h.latency.slow(), hurryAt: never})
 	if o.at > h.now || !n.pacer.cap.tryTake() {
 		return false
 	}

@@ -23,7 +23,6 @@ type Cap struct {
 	call.Layer
 	next  http.RoundTripper
 	clock clockwork.Clock
-	size  int
 
 	mu             sync.Mutex // guards the fields below; taken after a host's lock
 	free           int
@@ -51,7 +50,7 @@ func NewCap(base http.RoundTripper, config CapConfig) (*Cap, error) {
 	if config.Clock == nil {
 		config.Clock = clockwork.NewRealClock()
 	}
-	return &Cap{next: call.Next(base), clock: config.Clock, size: config.InFlight, free: config.InFlight}, nil
+	return &Cap{next: call.Next(base), clock: config.Clock, free: config.InFlight}, nil
 }
 
 // RoundTrip implements http.RoundTripper.
@@ -118,14 +117,6 @@ func (c *Cap) take(record *call.Call) error {
 	case <-outOfPatience:
 		return refusal(record, report.PastMaxWait, capObstacle, 0)
 	}
-}
-
-// bound returns how many of n requests can be in flight at once.
-func (c *Cap) bound(n int) int {
-	if c == nil {
-		return n
-	}
-	return min(n, c.size)
 }
 
 func (c *Cap) tryTake() bool { return c.takeOrQueue(nil, false, nil) }

@@ -76,7 +76,6 @@ func (l *lane) stance() stance {
 	const oneBatch = time.Second // goroutines that start together have queued within this time
 	return stance{
 		backlog:   l.len(),
-		width:     l.pacer.cap.bound(l.len()),
 		roundTrip: l.host.latency.slow(),
 		sustained: l.last().since-l.first().since > oneBatch,
 		hurryAt:   l.hurryAt(),

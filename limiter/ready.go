@@ -5,7 +5,6 @@ import "time"
 // A stance is what the pace and the reserve need to know of a lane.
 type stance struct {
 	backlog   int
-	width     int           // how many of the backlog can be in flight at once
 	roundTrip time.Duration // a slow one
 	sustained bool          // requests keep coming, as in a crawl
 	hurryAt   moment        // when the pace stops applying
@@ -51,7 +50,7 @@ func (b *bucket) sparesAt(now moment, s stance) moment {
 		w := &b.windows[i]
 		busy := b.busy(now, w)
 		ours := w.Most - (busy - b.inFlight) // less what is left for other programs
-		at = max(at, spareAt(w, now, busy, min(reserved(w, now, burst, overloaded && w.Span == b.tempo.span), ours/reserveParts), s))
+		at = max(at, spareAt(w, now, busy, min(reserved(w, now, burst, overloaded && w.Span == b.tempo.span), ours/reserveParts), s.roundTrip))
 	}
 	// One that is running out of time may dip into the reserve, at the pace.
 	// Under overload all of them are, and would empty it.

@@ -62,14 +62,13 @@ func reserved(w *window, now moment, burst int, overloaded bool) int {
 }
 
 // spareAt returns when w can take a normal request and still have the reserved
-// slots free. Before a known turn they are given back, in time for a crawl that
-// makes s.width requests in each s.roundTrip to use them all. A crawl that needs
-// longer than half the pace for that is not what fills the window.
-func spareAt(w *window, now moment, busy, reserved int, s stance) moment {
+// slots free. Before a known turn they are given back one by one: at twice the
+// pace, or if that is slower than a single worker, at one each round trip.
+func spareAt(w *window, now moment, busy, reserved int, roundTrip time.Duration) moment {
 	at := w.roomAt(now, busy, reserved+1)
 	if at > now && w.turn.ahead(now) {
-		after := max(w.Most-w.used(now, busy)-1, 0)
-		at = min(at, w.turn.earliest-min(time.Duration(after/s.width)*s.roundTrip, w.intervals(float64(after)/2)))
+		after := time.Duration(max(w.Most-w.used(now, busy)-1, 0))
+		at = min(at, w.turn.earliest-after*min(w.intervals(0.5), roundTrip))
 	}
 	if at == never {
 		return never

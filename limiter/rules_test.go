@@ -201,19 +201,19 @@ func TestReserve(t *testing.T) {
 		equal(t, "burst", r.burst(tc.now), tc.want)
 	}
 
-	w, wide := holding(t, "20:10", 0, second, 2*second), stance{width: 9, roundTrip: second}
+	w := holding(t, "20:10", 0, second, 2*second)
 	equal(t, "reserved", reserved(w, 0, 1, true), 1)
-	equal(t, "spare while others must free first", spareAt(w, 3*second, 16, 2, wide), 11*second-giveBack)
+	equal(t, "spare while others must free first", spareAt(w, 3*second, 16, 2, second), 11*second-giveBack)
 	w.turn = turn{earliest: 9 * second, latest: 10 * second}
 	equal(t, "reserved before a known turn", []int{reserved(w, 0, 1, false), reserved(w, 0, 1, true)}, []int{2, 20})
-	equal(t, "spare at that turn", spareAt(w, 3*second, 14, 4, wide), 9*second-giveBack)
-	equal(t, "spare for one worker", spareAt(w, 3*second, 14, 4, stance{width: 1, roundTrip: 200 * ms}), 8600*ms-giveBack)
-	equal(t, "spare for a very slow one", spareAt(w, 3*second, 14, 4, stance{width: 1, roundTrip: second}), 8500*ms-giveBack)
+	equal(t, "the last slot", spareAt(w, 3*second, 16, 4, second), 9*second-giveBack)
+	equal(t, "the third last, at twice the pace", spareAt(w, 3*second, 14, 4, second), 8500*ms-giveBack)
+	equal(t, "the third last, for a quick worker", spareAt(w, 3*second, 14, 4, 200*ms), 8600*ms-giveBack)
 }
 
 func TestReserveAndOtherProgramsLeaveRoomInAnEmptyWindow(t *testing.T) {
 	b := bucket{windows: windowsOf(t, "100:10"), others: others{perSecond: 50}, reserve: reserve{peak: 20}}
-	equal(t, "spare", max(b.sparesAt(time.Minute, stance{width: 1, hurryAt: never}), time.Minute), time.Minute)
+	equal(t, "spare", max(b.sparesAt(time.Minute, stance{hurryAt: never}), time.Minute), time.Minute)
 }
 
 func TestPauseRules(t *testing.T) {

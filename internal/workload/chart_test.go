@@ -42,8 +42,8 @@ func TestChart(t *testing.T) {
 		label(left-8, bottom-rate+4, "end", fmt.Sprint(rate))
 	}
 	for i := range seconds {
-		if total := normal[i] + urgent[i]; total == 0 || total > tallest {
-			t.Errorf("second %d has %d requests, want 1 to %d", i, total, tallest)
+		if total := normal[i] + urgent[i]; total == 0 || total > bottom {
+			t.Errorf("second %d has %d requests, want 1 to %d", i, total, bottom)
 		}
 		bar(left+i*barWidth, bottom-normal[i], barWidth-2, normal[i], blue)
 		if urgent[i] > 0 {
