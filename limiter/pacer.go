@@ -89,41 +89,41 @@ func (p *Pacer) RoundTrip(req *http.Request) (*http.Response, error) {
 	if c.Keys == (apikey.Choice{}) { // no selector above
 		c.Keys = p.carried.of(c)
 	}
-	resp, out, err := p.attempt(c)
-	if !out.sent {
+	var a pass
+	resp, err := p.attempt(c, &a)
+	if !a.sent {
 		return nil, err
 	}
-	c.Took = out.took
-	for _, change := range out.changes {
+	for _, change := range a.changes {
 		if change != nil {
 			change.Request = event.Request(c)
 			event.Fire(p.config.Hooks.LimitChange, *change, resp)
 		}
 	}
-	event.Reply(p.config.Hooks.Reply, c, resp)
+	event.Reply(p.config.Hooks.Reply, c, resp, a.took)
 	return resp, err
 }
 
-// attempt waits for a ticket, sends, and ends the ticket, even if something panics.
-func (p *Pacer) attempt(c *call.Call) (resp *http.Response, out outcome, err error) {
-	var pass pass
+// attempt obtains a pass, sends, and ends the pass, even if something panics.
+func (p *Pacer) attempt(c *call.Call, a *pass) (resp *http.Response, err error) {
 	defer func() {
-		if out = pass.end(p, resp); !out.sent {
+		if a.end(p, resp); !a.sent {
 			_ = c.Fail(nil)
 		}
 	}()
 	queued := c.Queued
 	c.Key = nil
-	if err = pass.obtain(p, c); err == nil {
-		c.Key = pass.ticket.key
+	if err = a.obtain(p, c); err == nil {
+		c.Key = a.ticket.key
 	}
-	p.reportAdmission(c, c.Queued-queued, err)
-	if err != nil {
-		return nil, out, err
+	if p.reportAdmission(c, c.Queued-queued, err); err != nil {
+		return nil, err
 	}
-	pass.sent = true
-	resp, err = p.next.RoundTrip(&c.Req)
-	return resp, out, err
+	if p.config.Hooks.Reply != nil { // nothing else needs these readings of the clock
+		defer func(start time.Time) { a.took = p.clock.Since(start) }(p.clock.Now())
+	}
+	a.sent = true
+	return p.next.RoundTrip(&c.Req)
 }
 
 func (p *Pacer) reportAdmission(c *call.Call, waited time.Duration, err error) {

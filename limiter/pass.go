@@ -2,6 +2,7 @@ package limiter
 
 import (
 	"net/http"
+	"time"
 
 	"github.com/riotlimit/riotlimit/internal/call"
 )
@@ -11,7 +12,11 @@ type pass struct {
 	ticket ticket
 	placed bool // it has a place under the cap
 	grant  Grant
-	sent   bool
+
+	// What came of it, for the hooks.
+	sent    bool
+	took    time.Duration
+	changes limitChanges
 }
 
 func (a *pass) obtain(p *Pacer, c *call.Call) error {
@@ -27,27 +32,25 @@ func (a *pass) obtain(p *Pacer, c *call.Call) error {
 	return c.Err() // admitted and cancelled at once
 }
 
-func (a *pass) end(p *Pacer, resp *http.Response) (out outcome) {
+// end gives back whatever the pass holds. resp is nil if no reply came.
+func (a *pass) end(p *Pacer, resp *http.Response) {
 	switch {
 	case a.ticket.host == nil:
-		return out
+		return
 	case !a.sent:
 		a.ticket.void()
 	case resp == nil:
-		out.took = a.ticket.lose()
+		a.ticket.lose()
 	default:
 		var r reply
-		r.read(p, resp)
-		if p.config.Hooks.Reply != nil || !a.ticket.answerByShortcut(&r) { // the hook wants the time
-			out = a.ticket.answer(&r)
+		if r.read(p, resp); !a.ticket.answerByShortcut(&r) {
+			a.changes = a.ticket.answer(&r)
 		}
 	}
-	out.sent = a.sent
 	if a.placed {
 		p.cap.release() // only now, so that the next request sees any pause
 	}
 	if a.grant.Settle != nil {
 		a.grant.Settle(a.settlement(resp))
 	}
-	return out
 }

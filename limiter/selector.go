@@ -165,8 +165,8 @@ func (s *Selector) send(c *call.Call) (*http.Response, error) {
 	start, queued, attempts := s.clock.Now(), c.Queued, c.Attempts
 	c.Key.Use(start)
 	resp, err := s.next.RoundTrip(&c.Req)
-	if c.Took = s.clock.Since(start) - (c.Queued - queued); c.Attempts > attempts {
-		event.Reply(s.hooks.Reply, c, resp)
+	if c.Attempts > attempts { // a cap below may have refused it
+		event.Reply(s.hooks.Reply, c, resp, s.clock.Since(start)-(c.Queued-queued))
 	}
 	return resp, err
 }

@@ -1,8 +1,6 @@
 package limiter
 
 import (
-	"time"
-
 	"github.com/riotlimit/riotlimit/internal/apikey"
 	"github.com/riotlimit/riotlimit/report"
 )
@@ -36,20 +34,15 @@ func (h *host) issueLocked(n *need, key *apikey.Key, c chain) ticket {
 	return t
 }
 
-// An outcome is what a reply meant for the buckets.
-type outcome struct {
-	sent    bool
-	took    time.Duration
-	changes [2]*report.LimitChange
-}
+// limitChanges holds what a reply changed of the application and method limits, if anything.
+type limitChanges [2]*report.LimitChange
 
 // answer ends a request that got a reply, and learns from it.
-func (t *ticket) answer(r *reply) (out outcome) {
+func (t *ticket) answer(r *reply) (changes limitChanges) {
 	h := t.host
 	h.lock()
 	defer h.mu.Unlock()
-	out.took = h.now - t.sentAt
-	h.latency.observe(out.took)
+	h.latency.observe(h.now - t.sentAt)
 	if !h.flights.finish(t.seq) { // given up for lost, yet Riot may have counted it only now
 		for _, b := range t.chain {
 			b.inFlight++
@@ -60,8 +53,8 @@ func (t *ticket) answer(r *reply) (out outcome) {
 	if t.key == apikey.Bearer {
 		r.appLimits = ""
 	}
-	out.changes[0] = app.learn(h.now, r.appLimits, r.succeeded)
-	out.changes[1] = method.learn(h.now, r.methodLimits, r.succeeded)
+	changes[0] = app.learn(h.now, r.appLimits, r.succeeded)
+	changes[1] = method.learn(h.now, r.methodLimits, r.succeeded)
 	app.count(t, h.now, r.appCounts(), t.appEnded)
 	method.count(t, h.now, r.methodCounts(), t.methodEnded)
 	for _, share := range t.chain[2:] {
@@ -74,22 +67,20 @@ func (t *ticket) answer(r *reply) (out outcome) {
 	}
 	app.openShortcut(h.now)
 	method.openShortcut(h.now)
-	if paused || out.changes != [2]*report.LimitChange{} {
+	if paused || changes != (limitChanges{}) {
 		h.reviewLocked()
 	}
 	h.dispatchLocked()
-	return out
+	return changes
 }
 
-// lose ends a request that got no reply, and returns how long it took. Riot
-// may have counted it, so it keeps its slots.
-func (t *ticket) lose() time.Duration {
+// lose ends a request that got no reply. Riot may have counted it, so it keeps its slots.
+func (t *ticket) lose() {
 	h := t.host
 	h.lock()
 	defer h.mu.Unlock()
 	h.flights.lose(t.seq, t.chain, h.now)
 	h.dispatchLocked()
-	return h.now - t.sentAt
 }
 
 // void gives back the slots of a request that never left.

@@ -3,7 +3,6 @@ package report
 import (
 	"time"
 
-	"github.com/riotlimit/riotlimit/headers"
 	"github.com/riotlimit/riotlimit/priority"
 )
 
@@ -38,7 +37,9 @@ type Reply struct {
 	// Status is 0 if no reply came.
 	Status int
 	Took   time.Duration
-	headers.Info
+	// These are as in headers.Info, and are read only from a status of 400 or more.
+	LimitType, TraceID string
+	RetryAfter         time.Duration
 }
 
 // A Retry is the decision to make another attempt.

@@ -64,8 +64,6 @@ type Call struct {
 
 	Attempts        int
 	Queued, Backoff time.Duration
-	// Took is how long the last attempt was on the wire, if a layer timed it.
-	Took time.Duration
 
 	// IsBearer marks an RSO call, which must carry no key.
 	IsBearer bool

@@ -3,6 +3,7 @@ package event
 
 import (
 	"net/http"
+	"time"
 
 	"github.com/riotlimit/riotlimit/headers"
 	"github.com/riotlimit/riotlimit/internal/call"
@@ -28,13 +29,14 @@ func Status(resp *http.Response) int {
 }
 
 // Reply reports the end of an attempt. resp is nil if no reply came.
-func Reply(hook func(report.Reply), c *call.Call, resp *http.Response) {
+func Reply(hook func(report.Reply), c *call.Call, resp *http.Response, took time.Duration) {
 	if hook == nil {
 		return
 	}
-	reply := report.Reply{Request: Request(c), Status: Status(resp), Took: c.Took}
-	if resp != nil {
-		reply.Info = headers.Parse(resp.Header)
+	reply := report.Reply{Request: Request(c), Status: Status(resp), Took: max(took, 0)}
+	if reply.Status >= http.StatusBadRequest {
+		info := headers.Parse(resp.Header)
+		reply.LimitType, reply.TraceID, reply.RetryAfter = info.LimitType, info.TraceID, info.RetryAfter
 	}
 	Fire(hook, reply, resp)
 }

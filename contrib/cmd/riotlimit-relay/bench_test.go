@@ -26,46 +26,60 @@ func BenchmarkRelay(b *testing.B) {
 	defer upstream.Close()
 	to := must(url.Parse(upstream.URL))
 
-	b.Run("bare", func(b *testing.B) {
-		drive(b, &httputil.ReverseProxy{
-			Transport:  &http.Transport{MaxIdleConnsPerHost: 1024},
-			BufferPool: &buffers{},
-			Rewrite: func(r *httputil.ProxyRequest) {
-				r.SetURL(to)
-				r.Out.Header.Set("X-Riot-Token", "key")
-			},
-		})
+	bare := newLoad(b, &httputil.ReverseProxy{
+		Transport:  &http.Transport{MaxIdleConnsPerHost: 1024},
+		BufferPool: &buffers{},
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(to)
+			r.Out.Header.Set("X-Riot-Token", "key")
+		},
 	})
-	b.Run("relay", func(b *testing.B) {
-		drive(b, must(newRelay(must(load("", "RIOT_TOKEN=key", "UPSTREAM_URL="+upstream.URL+"/{routing}")), nil, quiet, true)))
-	})
+	relay := newLoad(b, must(newRelay(must(load("", "RIOT_TOKEN=key", "UPSTREAM_URL="+upstream.URL+"/{routing}")), nil, quiet, true)))
+	for b.Loop() { // in turns, so that both meet the same noise
+		bare.round(b)
+		relay.round(b)
+	}
+	bare.report(b, "bare")
+	relay.report(b, "relay")
 }
 
-func drive(b *testing.B, proxy http.Handler) {
+// A proxyLoad is a proxy's clients, and what they have measured.
+type proxyLoad struct {
+	url    string
+	client *http.Client
+	took   time.Duration
+	each   []time.Duration
+}
+
+func newLoad(b *testing.B, proxy http.Handler) *proxyLoad {
 	server := httptest.NewServer(proxy)
-	defer server.Close()
-	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1024}}
-	var mu sync.Mutex
-	var all []time.Duration
-	b.SetParallelism(16)
-	b.ReportAllocs()
-	b.ResetTimer()
-	b.RunParallel(func(pb *testing.PB) {
-		var mine []time.Duration
-		for pb.Next() {
-			start := time.Now()
-			resp := must(client.Get(server.URL + match))
-			_, _ = io.Copy(io.Discard, resp.Body)
-			if _ = resp.Body.Close(); resp.StatusCode != http.StatusOK {
-				b.Error(resp.Status)
+	b.Cleanup(server.Close)
+	return &proxyLoad{url: server.URL + match, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1024}}}
+}
+
+func (l *proxyLoad) round(b *testing.B) {
+	const clients, calls = 32, 100
+	each, start := make([]time.Duration, clients*calls), time.Now()
+	var all sync.WaitGroup
+	for mine := range slices.Chunk(each, calls) {
+		all.Go(func() {
+			for i := range mine {
+				start := time.Now()
+				resp := must(l.client.Get(l.url))
+				_, _ = io.Copy(io.Discard, resp.Body)
+				if _ = resp.Body.Close(); resp.StatusCode != http.StatusOK {
+					b.Error(resp.Status)
+				}
+				mine[i] = time.Since(start)
 			}
-			mine = append(mine, time.Since(start))
-		}
-		mu.Lock()
-		defer mu.Unlock()
-		all = append(all, mine...)
-	})
-	slices.Sort(all)
-	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "req/s")
-	b.ReportMetric(float64(all[len(all)*99/100].Microseconds()), "p99-µs")
+		})
+	}
+	all.Wait()
+	l.took, l.each = l.took+time.Since(start), append(l.each, each...)
+}
+
+func (l *proxyLoad) report(b *testing.B, name string) {
+	slices.Sort(l.each)
+	b.ReportMetric(float64(len(l.each))/l.took.Seconds(), name+"-req/s")
+	b.ReportMetric(float64(l.each[len(l.each)*99/100].Microseconds()), name+"-p99-µs")
 }

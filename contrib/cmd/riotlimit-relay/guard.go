@@ -28,8 +28,9 @@ func crossSite(req *http.Request) bool {
 // namesLoopback is false for a page that has pointed its own name at 127.0.0.1.
 func namesLoopback(hostHeader string) bool {
 	name := (&url.URL{Host: hostHeader}).Hostname()
-	if address, err := netip.ParseAddr(name); err == nil {
-		return address.IsLoopback()
+	if strings.EqualFold(strings.TrimSuffix(name, "."), "localhost") {
+		return true
 	}
-	return strings.EqualFold(strings.TrimSuffix(name, "."), "localhost")
+	address, err := netip.ParseAddr(name)
+	return err == nil && address.IsLoopback()
 }

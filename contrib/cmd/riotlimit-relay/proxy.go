@@ -20,17 +20,15 @@ import (
 
 var errShuttingDown = errors.New("the relay is shutting down")
 
-// target returns the Riot URL for /{region}/{path}, or nil if u is not of that form.
-func target(u *url.URL) *url.URL {
-	region, path, _ := strings.Cut(strings.TrimPrefix(u.EscapedPath(), "/"), "/")
-	// One label cannot name a host outside Riot's domain.
-	if region = strings.ToLower(region); !route.IsLabel(region) || path == "" {
-		return nil
+// split returns the parts of /{region}/{path}, with the path still escaped.
+func split(u *url.URL) (region, path string, ok bool) {
+	whole := u.EscapedPath()
+	region, rest, _ := strings.Cut(strings.TrimPrefix(whole, "/"), "/")
+	region = strings.ToLower(region)
+	if !route.IsLabel(region) || rest == "" { // one label cannot name a host outside Riot's domain
+		return "", "", false
 	}
-	return &url.URL{
-		Scheme: "https", Host: region + route.Domain,
-		Path: u.Path[1+len(region):], RawPath: "/" + path, RawQuery: u.RawQuery,
-	}
+	return region, whole[len(whole)-len(rest)-1:], true
 }
 
 // newProxy returns the handler of /{region}/{path}.
@@ -40,7 +38,12 @@ func newProxy(transport http.RoundTripper, logger *slog.Logger) http.Handler {
 		BufferPool: &buffers{},
 		ErrorLog:   slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
 		Rewrite: func(r *httputil.ProxyRequest) {
-			r.Out.URL, r.Out.Host = target(r.In.URL), ""
+			region, path, _ := split(r.In.URL)
+			*r.Out.URL = url.URL{
+				Scheme: "https", Host: region + route.Domain,
+				Path: r.In.URL.Path[1+len(region):], RawPath: path, RawQuery: r.In.URL.RawQuery,
+			}
+			r.Out.Host = ""
 			r.Out.Header.Del("Cookie") // a browser sends those of everything else on this host
 			if strings.EqualFold(r.In.Header.Get("X-Rate-Budget"), "default") {
 				r.Out.Header.Del("X-Rate-Budget") // RiftRelay's name for none
@@ -49,7 +52,7 @@ func newProxy(transport http.RoundTripper, logger *slog.Logger) http.Handler {
 		ErrorHandler: func(w http.ResponseWriter, req *http.Request, err error) { explain(w, req, err, logger) },
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		if target(req.URL) == nil {
+		if _, _, ok := split(req.URL); !ok {
 			writeError(w, http.StatusBadRequest, "want /{region}/{path}, such as /europe/lol/match/v5/matches/EUW1_1")
 			return
 		}
