@@ -199,6 +199,9 @@ func TestSetKeysMovesWaitersAndKeepsState(t *testing.T) {
 		equal(t, "last call", r.ok(waiting()...), time.Minute)
 		equal(t, "keys after the change", r.sentKeys()[4:], []string{"new", "new", "kept", "kept"})
 
+		time.Sleep(time.Hour)
+		equal(t, "buckets of two keys", len(r.transport.Registry().Snapshot()[0].Buckets), 4)
+
 		mentions(t, r.transport.SetKeys(), "at least one")
 		mentions(t, r.transport.SetKeys(riotlimit.WithKey("a"), noRetries), "WithGameKey")
 		mentions(t, r.transport.SetKeys(riotlimit.WithKey("")), "empty")

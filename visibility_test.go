@@ -28,6 +28,18 @@ func TestStatsOfAResponse(t *testing.T) {
 	})
 }
 
+func TestResetIsWhenRemainingRises(t *testing.T) {
+	setup{app: "3:10", opts: opts(bursty)}.play(t, func(t *testing.T, r *rig) {
+		r.spend(1, urlA)
+		time.Sleep(9 * second)
+		r.spend(1, urlA) // the log holds this slot well into the next window
+		time.Sleep(2 * second)
+		r.spend(3, urlA)
+		equal(t, "reset", r.appWindow().Reset, 10*second)
+		equal(t, "the next call", r.spend(1, urlA), 21*second)
+	})
+}
+
 func TestHooksTellTheWholeStory(t *testing.T) {
 	setup{app: "2:10", methods: map[string]string{opA: "9:10"}, latency: 50 * ms, opts: opts(bursty)}.play(t, func(t *testing.T, r *rig) {
 		var story []string

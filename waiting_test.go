@@ -233,16 +233,25 @@ func TestPauseFailsHopelessWaitersAtOnce(t *testing.T) {
 		probe, patient := r.several(1, urlA), r.several(1, urlA)
 		res := r.do(request(r.timeout(10*second), urlA))
 		equal(t, "when", res.at, probe()[0].at)
-		equal(t, "limit", refusal(t, res.err, report.PastDeadline).Limit, "method pause that Riot asked for")
+		equal(t, "limit", refusal(t, res.err, report.PastDeadline).Limit, "method pause after a 429 or 503")
 		r.ok(patient()...)
 	})
 }
 
-func TestRefusedRetryReturnsRiotsReply(t *testing.T) {
+func TestRetryThatTheLimitsRuleOutIsNotWaitedFor(t *testing.T) {
 	setup{app: "1:60"}.play(t, func(t *testing.T, r *rig) {
 		r.script(riottest.Fault{Status: 502})
 		res := r.do(request(r.timeout(10*second), urlA))
-		equal(t, "status", res.status, 502)
-		equal(t, "body is whole", strings.HasSuffix(res.body, "502}}"), true)
+		equal(t, "status and time", []int{res.status, int(res.at)}, []int{502, 0})
+	})
+}
+
+func TestRefusedRetryReturnsRiotsReply(t *testing.T) {
+	setup{app: "2:60"}.play(t, func(t *testing.T, r *rig) {
+		r.script(riottest.Fault{Status: 502})
+		end := r.begin(request(r.timeout(10*second), urlA))
+		r.spend(1, urlA, high...) // takes the retry's slot
+		equal(t, "status", end().status, 502)
+		equal(t, "body is whole", strings.HasSuffix(end().body, "502}}"), true)
 	})
 }

@@ -152,7 +152,7 @@ func (r *Retrier) wait(c *call.Call, resp *http.Response, retry int) (bool, erro
 	case delay == 0:
 		delay = exponential(r.config.MinDelay, r.config.MaxDelay, retry)
 	}
-	if delay >= c.TimeLeft(r.config.Clock) || delay > c.WaitLeft() {
+	if soonest := max(delay, c.RetryIn); soonest >= c.TimeLeft(r.config.Clock) || soonest > c.WaitLeft() {
 		return false, nil
 	}
 	event.Fire(r.config.Hooks.Retry, report.Retry{Request: event.Request(c), Status: event.Status(resp), Wait: delay}, resp)

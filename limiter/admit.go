@@ -140,18 +140,28 @@ func (h *host) timedOutLocked(l *lane, contextErr error) error {
 	return h.refusalLocked(l, outcome, f.obstacle(h.now), f.at-h.now)
 }
 
+// An outlook says which wait to estimate.
+type outlook bool
+
+const (
+	likelyWait outlook = true  // behind the queue, and at the pace
+	leastWait  outlook = false // for the limits and pauses alone
+)
+
 // estimate returns how long c would wait if it were sent now.
-func (p *Pacer) estimate(c *call.Call) (time.Duration, error) {
+func (p *Pacer) estimate(c *call.Call, which outlook) (time.Duration, error) {
 	var n need
 	h, keys, err := p.enter(c, &n)
 	if err != nil {
 		return 0, err
 	}
 	defer h.mu.Unlock()
-	h.catchUpLocked()
-	position, _ := h.rivalsLocked(&n)
-	if l := h.laneLocked(&n); l != nil {
-		position += l.len()
+	if h.catchUpLocked(); which == leastWait {
+		return h.forecastLocked(&n, keys, 1, false).at - h.now, nil
 	}
-	return h.forecastLocked(&n, keys, position+1, n.paced()).at - h.now, nil
+	ahead, _ := h.rivalsLocked(&n)
+	if l := h.laneLocked(&n); l != nil {
+		ahead += l.len()
+	}
+	return h.forecastLocked(&n, keys, ahead+1, n.paced()).at - h.now, nil
 }

@@ -73,7 +73,7 @@ func (f forecast) obstacle(now moment) string {
 	case f.window != nil:
 		return fmt.Sprintf("%s limit %v", f.bucket.scope, f.window.Limit)
 	case f.bucket.pausedUntil > now:
-		return f.bucket.scope + " pause that Riot asked for"
+		return f.bucket.scope + " pause after a 429 or 503"
 	}
 	return f.bucket.scope + " pace"
 }

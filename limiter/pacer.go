@@ -94,6 +94,9 @@ func (p *Pacer) RoundTrip(req *http.Request) (*http.Response, error) {
 	if !a.sent {
 		return nil, err
 	}
+	if resp == nil || resp.StatusCode >= http.StatusTooManyRequests {
+		c.RetryIn, _ = p.estimate(c, leastWait) // an error will meet the retry itself
+	}
 	for _, change := range a.changes {
 		if change != nil {
 			change.Request = event.Request(c)

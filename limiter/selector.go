@@ -103,7 +103,7 @@ func (s *Selector) EstimateWait(req *http.Request) (time.Duration, error) {
 	if err := s.choose(c); err != nil || s.pacer == nil {
 		return 0, err
 	}
-	return s.pacer.estimate(c)
+	return s.pacer.estimate(c, likelyWait)
 }
 
 // choose says which keys may serve c.
@@ -139,7 +139,7 @@ func (s *Selector) soonest(c *call.Call, keys []*apikey.Key) *apikey.Key {
 	defer func(all apikey.Choice) { c.Keys = all }(c.Keys)
 	waitFor := func(key *apikey.Key) time.Duration {
 		c.Keys.Prefer = key
-		wait, _ := s.pacer.estimate(c) // an error will meet the request itself
+		wait, _ := s.pacer.estimate(c, likelyWait) // an error will meet the request itself
 		return wait
 	}
 	best, shortest := first, waitFor(first)

@@ -11,7 +11,7 @@ import (
 type HostState struct {
 	Host   string
 	Queued Queued
-	// Buckets are in order of key and operation.
+	// Buckets are in order of key and operation. A key that was replaced leaves once its quota is whole.
 	Buckets []BucketState
 }
 
@@ -39,7 +39,7 @@ type WindowState struct {
 	Span  time.Duration
 	// Used is the most that Riot can have counted, requests in flight included.
 	Used, Remaining int
-	// Reset is the time until the next slot is sure to free, or 0 if none is used.
+	// Reset is the time until Remaining rises, or 0 if nothing is used.
 	Reset time.Duration
 }
 
@@ -72,6 +72,9 @@ func (h *host) snapshot() HostState {
 		operations = append(operations, *op)
 	}
 	for _, a := range h.accounts {
+		if a.key.Retired() && a.idle(h.now) {
+			continue
+		}
 		add := func(operation string, b *bucket) {
 			state.Buckets = append(state.Buckets,
 				BucketState{a.key.Label, operation, b.windowStates(h.now), max(b.pausedUntil-h.now, 0), queued[b]})
@@ -105,7 +108,7 @@ func (b *bucket) windowStates(now moment) []WindowState {
 		used := w.used(now, b.inFlight)
 		state := WindowState{Limit: w.Most, Span: w.Span, Used: used, Remaining: max(w.Most-used, 0)}
 		if used > 0 {
-			state.Reset = min(w.log.freesAt(1)-now, w.Span)
+			state.Reset = min(w.roomAt(now, b.inFlight, state.Remaining+1)-now, w.Span)
 		}
 		all = append(all, state)
 	}

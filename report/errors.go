@@ -44,7 +44,7 @@ type RefusedError struct {
 func (e *RefusedError) Error() string {
 	text := fmt.Sprintf("riotlimit: %s on %s refused (%s): held by the %s", e.Operation, e.Host, e.Outcome, e.Limit)
 	if e.Wait > 0 {
-		text += fmt.Sprint(" for another ", e.Wait.Round(time.Millisecond))
+		text += fmt.Sprint(", for another ", e.Wait.Round(time.Millisecond))
 	}
 	return text
 }

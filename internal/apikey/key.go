@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"strings"
+	"sync/atomic"
 )
 
 // An ID is a hash of a key. It names the key wherever state is kept.
@@ -18,9 +19,10 @@ type Key struct {
 	// Label names the key in logs and metrics.
 	Label string
 
-	secret func() string // a closure, which reflection cannot see into
-	alone  []*Key        // just this key, so that choosing it allocates nothing
-	bench  bench
+	secret  func() string // a closure, which reflection cannot see into
+	alone   []*Key        // just this key, so that choosing it allocates nothing
+	bench   bench
+	retired atomic.Bool
 }
 
 // Stand-ins for requests that have no key.
@@ -45,6 +47,9 @@ func newKey(id ID, label, secret string) *Key {
 
 // Secret returns what Riot expects in X-Riot-Token.
 func (k *Key) Secret() string { return k.secret() }
+
+// Retired reports whether the key has been taken off its ring.
+func (k *Key) Retired() bool { return k.retired.Load() }
 
 // trim removes what surrounds a key when people paste or save it.
 func trim(typed string) string {

@@ -60,6 +60,11 @@ func (r *Ring) Replace(pool []string, games map[string]string) error {
 		}
 	}
 	r.keys.Store(set)
+	if old != nil {
+		for id, key := range old.byID {
+			key.retired.Store(set.byID[id] == nil)
+		}
+	}
 	return nil
 }
 

@@ -64,6 +64,8 @@ type Call struct {
 
 	Attempts        int
 	Queued, Backoff time.Duration
+	// RetryIn is the least time that the limits would hold a retry of a failed attempt.
+	RetryIn time.Duration
 
 	// IsBearer marks an RSO call, which must carry no key.
 	IsBearer bool
