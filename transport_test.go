@@ -136,6 +136,18 @@ func TestLimitsChangeInPlace(t *testing.T) {
 	})
 }
 
+func TestSlowReplyDoesNotRestoreAnOldLimit(t *testing.T) {
+	setup{app: "100:10", opts: opts(bursty)}.play(t, func(t *testing.T, r *rig) {
+		r.spend(1, urlA)
+		r.script(riottest.Fault{Delay: 2 * second})
+		slow := r.several(1, urlA)
+		equal(t, "SetKey", r.gateway.SetKey("*", "10:10"), nil)
+		r.spend(1, urlA)
+		r.ok(slow()...)
+		equal(t, "limit", r.appWindow().Limit, 10)
+	})
+}
+
 func TestRateLimitErrors(t *testing.T) {
 	setup{opts: opts(noRetries)}.play(t, func(t *testing.T, r *rig) {
 		r.script(tooMany("", "method", "7"), tooMany("", "method", "7"))

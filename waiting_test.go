@@ -196,24 +196,55 @@ func TestFullQueueStillTakesUrgentCalls(t *testing.T) {
 	})
 }
 
+// batch starts n calls with a timeout, over the URLs in turn, and returns how they ended.
+func (r *rig) batch(n int, timeout time.Duration, urls ...string) (all []result) {
+	var ends []func() result
+	for i := range n {
+		ends = append(ends, r.begin(request(r.timeout(timeout), urls[i%len(urls)])))
+	}
+	for _, end := range ends {
+		all = append(all, end())
+	}
+	return all
+}
+
+func TestWindowsTurnRefusesNothing(t *testing.T) {
+	for _, at := range []time.Duration{118 * second, 125 * second} {
+		setup{app: riottest.DevelopmentLimit, latency: 25 * ms}.play(t, func(_ *testing.T, r *rig) {
+			r.spend(1, urlA)
+			time.Sleep(time.Minute)
+			r.ok(r.batch(99, 30*second, urlA)...) // our log holds these until 180 s, and Riot until 120 s
+			time.Sleep(at - r.now())
+			r.ok(r.batch(15, 10*second, urlA)...)
+		})
+	}
+}
+
+func TestHurriedQueueTakesTurnsWithOlderRequests(t *testing.T) {
+	setup{app: "50:10", latency: 25 * ms}.play(t, func(t *testing.T, r *rig) {
+		crawler := r.with(bursty)
+		go crawler.crawl(100, 5*time.Minute, func(ctx context.Context, _ int64) { crawler.do(request(ctx, urlA)) })
+		time.Sleep(time.Minute)
+		within(t, "five calls behind 100", r.ok(r.several(5, urlB)()...)-time.Minute, 10*second, 40*second)
+		time.Sleep(5 * time.Minute)
+	})
+}
+
 func TestBurstWithADeadline(t *testing.T) {
+	dev := setup{app: riottest.DevelopmentLimit, latency: 40 * ms}
+	capped := dev
+	capped.opts = opts(riotlimit.WithConcurrency(1))
 	for name, tc := range map[string]struct {
-		limit   string
+		setup
 		calls   int
 		timeout time.Duration
 	}{
-		"the pace alone fails none":    {riottest.DevelopmentLimit, 100, 8 * second},
-		"a guessed limit refuses none": {roomy, 300, second},
+		"the pace alone fails none":    {dev, 100, 8 * second},
+		"nor under a cap":              {capped, 80, 15 * second},
+		"a guessed limit refuses none": {setup{latency: 50 * ms}, 300, second},
 	} {
-		setup{app: tc.limit, latency: 50 * ms}.play(t, func(t *testing.T, r *rig) {
-			ctx := r.timeout(tc.timeout)
-			var ends []func() result
-			for range tc.calls {
-				ends = append(ends, r.begin(request(ctx, urlA)))
-			}
-			for _, end := range ends {
-				equal(t, name, end().status, 200)
-			}
+		t.Run(name, func(t *testing.T) {
+			tc.play(t, func(_ *testing.T, r *rig) { r.ok(r.batch(tc.calls, tc.timeout, urlA, urlB, account)...) })
 		})
 	}
 }

@@ -21,6 +21,8 @@ type bucket struct {
 	// learned is set once the windows are Riot's and not our guess.
 	learned    bool
 	advertised string // the header that they came from
+	// sentBeforeChange is how many flights had started when they last changed.
+	sentBeforeChange int
 	// mixed marks the overflow bucket, whose replies speak of different operations.
 	mixed bool
 

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/jonboulle/clockwork"
 
@@ -23,6 +24,7 @@ type Cap struct {
 	call.Layer
 	next  http.RoundTripper
 	clock clockwork.Clock
+	size  int
 
 	mu             sync.Mutex // guards the fields below; taken after a host's lock
 	free           int
@@ -50,7 +52,7 @@ func NewCap(base http.RoundTripper, config CapConfig) (*Cap, error) {
 	if config.Clock == nil {
 		config.Clock = clockwork.NewRealClock()
 	}
-	return &Cap{next: call.Next(base), clock: config.Clock, free: config.InFlight}, nil
+	return &Cap{next: call.Next(base), clock: config.Clock, size: config.InFlight, free: config.InFlight}, nil
 }
 
 // RoundTrip implements http.RoundTripper.
@@ -117,6 +119,14 @@ func (c *Cap) take(record *call.Call) error {
 	case <-outOfPatience:
 		return refusal(record, report.PastMaxWait, capObstacle, 0)
 	}
+}
+
+// timeFor returns how long it takes until the last of n requests has a place.
+func (c *Cap) timeFor(n int, roundTrip time.Duration) time.Duration {
+	if c == nil {
+		return 0
+	}
+	return time.Duration((n-1)/c.size) * roundTrip
 }
 
 func (c *Cap) tryTake() bool { return c.takeOrQueue(nil, false, nil) }

@@ -18,12 +18,15 @@ const (
 	// A process slows its pace by this share of its peers' rate. Being below 1,
 	// it lets a newcomer win its share from a process that had the whole key.
 	yieldToPeers = 0.9
+
+	ledgerObstacle = "limits shared with other processes"
 )
 
 // ledgerState is a bucket's view of the ledger. The zero value means that there is none.
 type ledgerState struct {
 	open      [2]int // claims that are out or waiting: normal, urgent
 	contended bool
+	fullUntil moment // the ledger would book nothing before then
 	working   bool
 	since     moment // from when the ledger's record is complete
 }
@@ -47,53 +50,34 @@ func (s *ledgerState) covers(now moment, span time.Duration) bool {
 	return s.working && now-s.since >= span
 }
 
-// claim passes the ledger's gate, and leaves a.grant to be settled.
-func (a *pass) claim(p *Pacer, c *call.Call) error {
+// claim asks the ledger for a.ticket's slots, and waits for those that it books.
+// It reports false if the request must queue again.
+func (a *pass) claim(p *Pacer, c *call.Call) (mayLeave bool, err error) {
 	t := &a.ticket
-	claim := t.describe(c)
+	claim, start := t.describe(c), p.clock.Now()
 	defer t.leaveLedger(c)
-	for {
-		claim.Within = min(c.WaitLeft(), c.TimeLeft(p.clock))
-		start := p.clock.Now()
-		grant, err := p.config.Ledger.Claim(c, claim)
-		c.Queued += max(p.clock.Since(start), 0)
-		if cancelled := c.Err(); err != nil && cancelled != nil {
-			return cancelled
-		}
-		if t.noteGrant(grant, err == nil); err != nil {
-			return nil
-		}
-		a.grant = grant
-		if grant.Settle != nil && grant.Wait == 0 {
-			return nil
-		}
-		if err := a.sleep(p, c, grant.Wait); err != nil {
-			return err
-		}
-		if grant.Settle == nil {
-			continue
-		}
-		pause := max(t.pausesLeft())
-		if pause == 0 {
-			return nil
-		}
-		a.grant = Grant{} // a pause began meanwhile
-		grant.Settle(Settlement{Unsent: true})
-		if err := a.sleep(p, c, pause); err != nil {
-			return err
-		}
+	claim.Within = min(c.WaitLeft(), c.TimeLeft(p.clock))
+	grant, err := p.config.Ledger.Claim(c, claim)
+	c.Queued += max(p.clock.Since(start), 0)
+	if t.noteGrant(grant, err == nil); err != nil {
+		return true, nil
 	}
+	switch a.grant = grant; {
+	case grant.Settle != nil && grant.Wait == 0:
+		return true, nil
+	case grant.Wait > c.WaitLeft():
+		return false, refusal(c, report.PastMaxWait, ledgerObstacle, grant.Wait)
+	case grant.Wait >= c.TimeLeft(p.clock):
+		return false, refusal(c, report.PastDeadline, ledgerObstacle, grant.Wait)
+	case grant.Settle == nil:
+		return false, nil
+	}
+	err = a.sleep(p, c, grant.Wait)
+	return max(t.pausesLeft()) == 0, err
 }
 
 // sleep waits for shared quota, without a place under the cap.
 func (a *pass) sleep(p *Pacer, c *call.Call, wait time.Duration) error {
-	const obstacle = "limits shared with other processes"
-	switch {
-	case wait > c.WaitLeft():
-		return refusal(c, report.PastMaxWait, obstacle, wait)
-	case wait >= c.TimeLeft(p.clock):
-		return refusal(c, report.PastDeadline, obstacle, wait)
-	}
 	a.placed = false
 	p.cap.release()
 	timer := p.clock.NewTimer(wait)
@@ -134,7 +118,10 @@ func (t *ticket) noteGrant(grant Grant, working bool) {
 	for _, b := range t.chain[:2] {
 		b.ledger.working, b.ledger.since = working, h.now-grant.Unbroken
 	}
-	t.chain.method().ledger.contended = grant.Wait > 0
+	method := &t.chain.method().ledger
+	if method.contended = grant.Wait > 0; working && grant.Settle == nil {
+		method.fullUntil = h.now + max(grant.Wait, time.Millisecond)
+	}
 }
 
 func (t *ticket) leaveLedger(c *call.Call) {

@@ -45,8 +45,8 @@ type forecast struct {
 func (c chain) forecast(now moment, n int, paced bool) forecast {
 	f := forecast{at: now}
 	for _, b := range c {
-		if b.pausedUntil > f.at {
-			f = forecast{at: b.pausedUntil, bucket: b}
+		if at := max(b.pausedUntil, b.ledger.fullUntil); at > f.at {
+			f = forecast{at: at, bucket: b}
 		}
 		if !b.learned {
 			continue
@@ -72,6 +72,8 @@ func (f forecast) obstacle(now moment) string {
 		return "requests ahead of it"
 	case f.window != nil:
 		return fmt.Sprintf("%s limit %v", f.bucket.scope, f.window.Limit)
+	case f.bucket.ledger.fullUntil > now:
+		return ledgerObstacle
 	case f.bucket.pausedUntil > now:
 		return f.bucket.scope + " pause after a 429 or 503"
 	}
@@ -99,7 +101,8 @@ func (n *need) paced() bool { return !n.urgent && n.pacer.config.Pacing != Burst
 // newcomer to n's lane, and those of them that are sure to.
 func (h *host) rivalsLocked(n *need) (likely, sure int) {
 	for _, l := range h.lanes {
-		if l.need == *n || !l.keys.Overlaps(&n.keys) || n.urgent && !l.urgent || !l.heldByApp && l.op != n.op {
+		competes := l.op == n.op || l.heldByApp || l.turn.queued()
+		if !competes || n.urgent && !l.urgent || l.need == *n || !l.keys.Overlaps(&n.keys) {
 			continue
 		}
 		likely += l.len()
@@ -122,15 +125,15 @@ func (h *host) judgeLocked(w *waiter, keys []*apikey.Key, position, likely, sure
 	if h.forecastLocked(&l.need, keys, position+likely, true).at > hurryAt {
 		hurryAt = h.now
 	}
-	w.hurryAt = hurryAt
+	w.hurryAt = hurryAt - l.pacer.cap.timeFor(position+likely, h.latency.mean)
 	heap.Fix(&l.pressed, w.heapIndex)
 }
 
-// reviewLocked judges every waiter anew, after limits changed or a pause began.
-func (h *host) reviewLocked() {
+// reviewLocked judges a key's waiters anew, after its limits changed or a pause began.
+func (h *host) reviewLocked(key *apikey.Key) {
 	for _, l := range slices.Clone(h.lanes) {
 		keys, err := l.keys.Keys()
-		if err != nil || len(l.pressed) == 0 {
+		if err != nil || len(l.pressed) == 0 || !slices.ContainsFunc(keys, key.Is) {
 			continue
 		}
 		likely, _ := h.rivalsLocked(&l.need)

@@ -152,8 +152,9 @@ func goesBefore(a *lane, aOption option, b *lane, bOption option) bool {
 // passed, both for their operation and for the key as a whole.
 func (h *host) countOvertakingLocked(served *lane, app *bucket) {
 	run := app.overtaken + 1
-	served.overtaken, app.overtaken = 0, 0
+	served.overtaken, served.passed, app.overtaken = 0, false, 0
 	if !served.urgent {
+		h.notePassingLocked(served)
 		return
 	}
 	for _, l := range h.lanes {
@@ -164,6 +165,21 @@ func (h *host) countOvertakingLocked(served *lane, app *bucket) {
 			}
 		}
 	}
+}
+
+// notePassingLocked lets the oldest normal request that served has passed skip the
+// pace too. Requests that hurry keep the pace in debt, and would starve it.
+func (h *host) notePassingLocked(served *lane) {
+	if served.paced() && served.hurryAt() > h.now {
+		return
+	}
+	oldest := served
+	for _, l := range h.lanes {
+		if !l.urgent && l.heldByApp && l.first().arrival < oldest.first().arrival && l.keys.Overlaps(&served.keys) {
+			oldest = l
+		}
+	}
+	oldest.passed = oldest != served
 }
 
 // takePlaceLocked takes a place under the cap, or queues the lane for one.

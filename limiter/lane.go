@@ -36,6 +36,8 @@ type lane struct {
 	heldByApp bool
 	// overtaken counts the urgent requests for the same operation since the lane was served.
 	overtaken int
+	// passed says that a newer normal request skipped the pace while the lane waited for it.
+	passed bool
 	// memo is shared by the lanes of one class.
 	memo *memo
 	// turn is the lane's place in the queue of the concurrency cap.
@@ -84,7 +86,10 @@ func (l *lane) stance() stance {
 }
 
 func (l *lane) hurryAt() moment {
-	if len(l.pressed) == 0 {
+	switch {
+	case l.passed:
+		return 0
+	case len(l.pressed) == 0:
 		return never
 	}
 	return l.pressed[0].hurryAt

@@ -155,20 +155,22 @@ func (l *scriptedLedger) Claim(_ context.Context, claim limiter.Claim) (limiter.
 
 func TestLedgerIsOneMoreGate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w, ledger := newWitness("9:600", 0), &scriptedLedger{waits: []time.Duration{3 * time.Second, -1, time.Hour, time.Minute}}
+		w, ledger := newWitness("9:600", 0), &scriptedLedger{waits: []time.Duration{3 * time.Second, -1, time.Minute, time.Hour}}
 		registry := limiter.NewRegistry()
 		pacer := must(limiter.NewPacer(w, limiter.PacerConfig{Ledger: ledger, Registry: registry, Pacing: limiter.Bursty}))
 		inOrder(t, pacer, "api_key=a", "api_key=a")
 
-		hurried, cancel := context.WithTimeout(t.Context(), time.Minute)
-		defer cancel()
-		if err := get(hurried, pacer, match+"?api_key=a", false); !errors.Is(err, context.DeadlineExceeded) {
-			t.Errorf("got %v, want a refusal", err)
-		}
 		fickle, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(time.Second, cancel)
 		if err := get(fickle, pacer, match+"?api_key=a", false); !errors.Is(err, context.Canceled) {
 			t.Errorf("got %v, want a cancellation", err)
+		}
+		hurried, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		for range 2 { // the second is refused without a claim
+			if err := get(hurried, pacer, match+"?api_key=a", false); !errors.Is(err, context.DeadlineExceeded) {
+				t.Errorf("got %v, want a refusal", err)
+			}
 		}
 
 		w.saw(t, "3s a", "3s a")

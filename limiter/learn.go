@@ -36,11 +36,12 @@ func (r *reply) appCounts() string    { return wire.Value(r.counts, wire.AppCoun
 func (r *reply) methodCounts() string { return wire.Value(r.counts, wire.MethodCount) }
 
 // learn takes the limits that a reply advertises, and reports a change.
-func (b *bucket) learn(now moment, advertised string, succeeded bool) *report.LimitChange {
+func (b *bucket) learn(t *ticket, now moment, advertised string, succeeded bool) *report.LimitChange {
 	if advertised == "" && succeeded {
 		b.markLearned() // an operation without limits, or a key for which the guess stands
 	}
-	if advertised == "" || advertised == b.advertised {
+	// A slow reply may still name the limits from before a change.
+	if advertised == "" || advertised == b.advertised || t.seq < b.sentBeforeChange && !b.mixed {
 		return nil
 	}
 	limits, err := wire.ParseLimits(advertised)
@@ -57,7 +58,7 @@ func (b *bucket) learn(now moment, advertised string, succeeded bool) *report.Li
 	}
 	change := &report.LimitChange{Scope: b.scope}
 	if known {
-		change.Old = b.limitsText()
+		change.Old, b.sentBeforeChange = b.limitsText(), t.host.flights.next()
 	}
 	b.setLimits(now, limits)
 	b.markLearned()

@@ -1,6 +1,7 @@
 package limiter
 
 import (
+	"cmp"
 	"net/http"
 	"time"
 
@@ -20,16 +21,20 @@ type pass struct {
 }
 
 func (a *pass) obtain(p *Pacer, c *call.Call) error {
-	if err := p.admit(c, &a.ticket); err != nil {
-		return err
-	}
-	a.placed = true
-	if p.config.Ledger != nil {
-		if err := a.claim(p, c); err != nil {
+	for {
+		if err := p.admit(c, &a.ticket); err != nil {
 			return err
 		}
+		a.placed = true
+		if p.config.Ledger == nil {
+			return c.Err() // admitted and cancelled at once
+		}
+		if mayLeave, err := a.claim(p, c); mayLeave || err != nil {
+			return cmp.Or(err, c.Err())
+		}
+		a.end(p, nil)
+		*a = pass{}
 	}
-	return c.Err() // admitted and cancelled at once
 }
 
 // end gives back whatever the pass holds. resp is nil if no reply came.

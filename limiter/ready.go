@@ -31,7 +31,7 @@ func (b *bucket) allowsAt(now moment, urgent bool) moment {
 	if b.probing || b.ledger.crowded(urgent) {
 		return never
 	}
-	at := max(now, b.pausedUntil)
+	at := max(now, b.pausedUntil, b.ledger.fullUntil)
 	for i := range b.windows {
 		w := &b.windows[i]
 		at = max(at, w.roomAt(now, b.busy(now, w), 1))

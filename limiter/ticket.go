@@ -53,8 +53,8 @@ func (t *ticket) answer(r *reply) (changes limitChanges) {
 	if t.key == apikey.Bearer {
 		r.appLimits = ""
 	}
-	changes[0] = app.learn(h.now, r.appLimits, r.succeeded)
-	changes[1] = method.learn(h.now, r.methodLimits, r.succeeded)
+	changes[0] = app.learn(t, h.now, r.appLimits, r.succeeded)
+	changes[1] = method.learn(t, h.now, r.methodLimits, r.succeeded)
 	app.count(t, h.now, r.appCounts(), t.appEnded)
 	method.count(t, h.now, r.methodCounts(), t.methodEnded)
 	for _, share := range t.chain[2:] {
@@ -68,7 +68,7 @@ func (t *ticket) answer(r *reply) (changes limitChanges) {
 	app.openShortcut(h.now)
 	method.openShortcut(h.now)
 	if paused || changes != (limitChanges{}) {
-		h.reviewLocked()
+		h.reviewLocked(t.key)
 	}
 	h.dispatchLocked()
 	return changes

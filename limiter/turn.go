@@ -8,6 +8,8 @@ type turn struct {
 	earliest, latest moment
 	// sent counts the opener and our sends since its reply.
 	sent int
+	// seen is set once a request sent after the turn has given a count.
+	seen bool
 }
 
 // opened notes a reply with a count of 1. A window cannot open twice in one span.

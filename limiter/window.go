@@ -47,6 +47,9 @@ func (w *window) earliest(now moment, busy, n int) moment {
 		return now
 	}
 	next := min(w.roomAt(now, busy, room+1), now+w.Span)
+	if w.turn.latest != 0 && !w.turn.seen && room+busy > 0 { // a reply may show the turn before the log can
+		next = min(next, max(now, w.turn.earliest))
+	}
 	return next + moment(min((n-room-1)/w.Most, int(never/2/w.Span)))*w.Span
 }
 
@@ -77,6 +80,7 @@ type sighting struct {
 func (w *window) count(s sighting, inFlight int) (surplus int, recent bool) {
 	count := min(s.count, w.Most) // refused requests count too, and junk may be anything
 	w.log.add(1, s.now, w.Span)
+	w.turn.seen = w.turn.seen || s.sentAt >= w.turn.latest
 	if count == 1 {
 		w.turn.opened(s.sentAt, s.now, w.Span)
 	}

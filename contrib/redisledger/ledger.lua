@@ -55,23 +55,27 @@ if action == 'settle' then
 end
 
 local within, lease = tonumber(ARGV[5]), tonumber(ARGV[6])
-local at, known = now, true
+local known = true
 for _, b in ipairs(buckets) do
-  at = math.max(at, b.paused_until)
+  b.free_at = math.max(now, b.paused_until)
   redis.call('ZREMRANGEBYSCORE', b.slots, '-inf', now - b.longest)
   for _, w in ipairs(b.windows) do
     -- A window has room once its limit-th latest request is a span old.
     local ends_at = tonumber(redis.call('ZREVRANGE', b.slots, w.most - 1, w.most - 1, 'WITHSCORES')[2])
     if ends_at and ends_at > now + 1 then
       -- That is only a lease: the request may well end sooner.
-      at, known = math.max(at, now + w.span), false
+      b.free_at, known = math.max(b.free_at, now + w.span), false
     elseif ends_at then
-      at = math.max(at, ends_at + w.span)
+      b.free_at = math.max(b.free_at, ends_at + w.span)
     end
   end
 end
 
-local booked = known and at - now <= within
+-- A booking holds its application slot while it waits, which keeps other
+-- operations from it. So a full method may add only this much to the wait.
+local longest_hold = 2000
+local at = math.max(buckets[1].free_at, buckets[2].free_at)
+local booked = known and at - now <= within and at - buckets[1].free_at <= longest_hold
 if booked then
   for _, b in ipairs(buckets) do
     hold(b, at + lease)

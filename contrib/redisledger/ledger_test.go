@@ -246,6 +246,29 @@ func TestPauseIsShared(t *testing.T) {
 	})
 }
 
+func TestFullMethodHoldsUpNoOther(t *testing.T) {
+	play(t, "5:1", func(t *testing.T, f *fleet) {
+		if err := f.gateway.SetMethodLimit("match-v5.getMatch", "20:3600"); err != nil {
+			t.Fatal(err)
+		}
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		late := f.process(riotlimit.WithPacing(limiter.Bursty))
+		must(get(ctx, late))
+		go demand{workers: 1}.crawl(ctx, f.process(riotlimit.WithPacing(limiter.Bursty)))
+		time.Sleep(time.Minute)
+		go demand{workers: 10}.crawl(ctx, late) // it does not know that the method is full
+		time.Sleep(second)
+
+		resp := must(late.RoundTrip(must(http.NewRequestWithContext(ctx, http.MethodGet, match+"/timeline", nil))))
+		defer resp.Body.Close()
+		within(t, "wait of another operation", report.StatsOf(resp).Queued, 0, 0)
+		time.Sleep(time.Hour)
+		within(t, "requests in two windows", f.gateway.Totals().Requests, 39, 41)
+		within(t, "429s", f.gateway.Totals().OverLimit, 0, 0)
+	})
+}
+
 func TestKilledProcessCostsItsSlotsForAWhile(t *testing.T) {
 	play(t, "2:10", func(t *testing.T, f *fleet) {
 		must(get(t.Context(), f.process()))

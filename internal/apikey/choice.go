@@ -80,7 +80,5 @@ func (c *Choice) Overlaps(other *Choice) bool {
 	}
 	ours, _ := c.Keys() // an error leaves none
 	theirs, _ := other.Keys()
-	return slices.ContainsFunc(ours, func(k *Key) bool {
-		return slices.ContainsFunc(theirs, func(o *Key) bool { return o.ID == k.ID })
-	})
+	return slices.ContainsFunc(ours, func(k *Key) bool { return slices.ContainsFunc(theirs, k.Is) })
 }

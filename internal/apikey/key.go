@@ -48,6 +48,9 @@ func newKey(id ID, label, secret string) *Key {
 // Secret returns what Riot expects in X-Riot-Token.
 func (k *Key) Secret() string { return k.secret() }
 
+// Is reports whether two keys have the same secret.
+func (k *Key) Is(other *Key) bool { return k.ID == other.ID }
+
 // Retired reports whether the key has been taken off its ring.
 func (k *Key) Retired() bool { return k.retired.Load() }
 
