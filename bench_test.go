@@ -11,8 +11,11 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/jonboulle/clockwork"
+
 	"github.com/riotlimit/riotlimit"
 	"github.com/riotlimit/riotlimit/internal/route"
+	"github.com/riotlimit/riotlimit/riottest"
 )
 
 // roomyHeaders advertise limits that never bind, with a count that moves.
@@ -73,20 +76,22 @@ func drive(b *testing.B, rt http.RoundTripper, of func(caller int) []*http.Reque
 	})
 }
 
-// BenchmarkRequest is the cost of a request that need not wait.
+// yardstick is the least that any transport which adds a key must do.
+func yardstick(base http.RoundTripper) http.RoundTripper {
+	return transportFunc(func(req *http.Request) (*http.Response, error) {
+		req = req.Clone(req.Context())
+		req.Header.Set("X-Riot-Token", testKey)
+		return base.RoundTrip(req)
+	})
+}
+
+// BenchmarkRequest is the cost of a request under limits that never bind.
 func BenchmarkRequest(b *testing.B) {
 	oneHost := func(n int) func(int) []*http.Request {
 		return func(int) []*http.Request { return requests("euw1", n) }
 	}
 	key := riotlimit.WithKey(testKey)
-	b.Run("yardstick", func(b *testing.B) {
-		base := instant()
-		drive(b, transportFunc(func(req *http.Request) (*http.Response, error) {
-			req = req.Clone(req.Context())
-			req.Header.Set("X-Riot-Token", testKey)
-			return base.RoundTrip(req)
-		}), oneHost(4))
-	})
+	b.Run("yardstick", func(b *testing.B) { drive(b, yardstick(instant()), oneHost(4)) })
 	b.Run("default", func(b *testing.B) { drive(b, must(riotlimit.New(instant(), key)), oneHost(4)) })
 	b.Run("cap", func(b *testing.B) {
 		drive(b, must(riotlimit.New(instant(), key, riotlimit.WithConcurrency(64))), oneHost(4))
@@ -114,6 +119,34 @@ func BenchmarkRequest(b *testing.B) {
 	b.Run("50-keys-82-operations", func(b *testing.B) {
 		drive(b, must(riotlimit.New(instant(), riotlimit.WithKeyPool(manyKeys(50)...))), oneHost(len(route.Table)))
 	})
+}
+
+// BenchmarkProductionKey is the cost of a request at 80% of a production key's
+// rate, where none waits and none takes the shortcut. It includes the fake gateway's.
+func BenchmarkProductionKey(b *testing.B) {
+	clock := clockwork.NewFakeClock()
+	gateway := func() http.RoundTripper {
+		return must(riottest.New(riottest.Config{
+			Clock:   clock,
+			Keys:    map[string]string{testKey: riottest.ProductionLimit},
+			Service: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}),
+		}))
+	}
+	req := must(http.NewRequest(http.MethodGet, europe+matchPath, nil))
+	crawl := func(rt http.RoundTripper) func(*testing.B) {
+		return func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				clock.Advance(25 * ms)
+				resp := must(rt.RoundTrip(req))
+				if _ = resp.Body.Close(); resp.StatusCode != http.StatusOK {
+					b.Fatal(resp.Status)
+				}
+			}
+		}
+	}
+	b.Run("yardstick", crawl(yardstick(gateway())))
+	b.Run("default", crawl(must(riotlimit.New(gateway(), riotlimit.WithKey(testKey), riotlimit.WithClock(clock)))))
 }
 
 // loopback starts a server that answers like instant, and counts its connections.

@@ -250,7 +250,7 @@ func TestBurstWithADeadline(t *testing.T) {
 }
 
 func TestUrgentReserveFailsNoDeadline(t *testing.T) {
-	setup{app: riottest.DevelopmentLimit}.play(t, func(t *testing.T, r *rig) {
+	setup{app: riottest.DevelopmentLimit}.play(t, func(_ *testing.T, r *rig) {
 		r.ok(r.several(10, urlA, high...)()...)
 		for range 300 {
 			r.ok(r.do(request(r.timeout(10*second), urlA)))
