@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/riotlimit/riotlimit"
+	"github.com/riotlimit/riotlimit/headers"
 	"github.com/riotlimit/riotlimit/limiter"
 	"github.com/riotlimit/riotlimit/priority"
 	"github.com/riotlimit/riotlimit/report"
@@ -247,6 +248,43 @@ func TestBurstWithADeadline(t *testing.T) {
 			tc.play(t, func(_ *testing.T, r *rig) { r.ok(r.batch(tc.calls, tc.timeout, urlA, urlB, account)...) })
 		})
 	}
+}
+
+// A count that comes back early includes requests that are still in flight.
+func TestRepliesOutOfOrderRefuseOnlyWhatCannotFit(t *testing.T) {
+	lastFirst := setup{app: "20:60", opts: opts(bursty), base: func(req *http.Request, gateway http.RoundTripper) (*http.Response, error) {
+		resp := must(gateway.RoundTrip(req))
+		time.Sleep(time.Duration(100-headers.Parse(resp.Header).App[0].Count) * ms)
+		return resp, nil
+	}}
+	t.Run("probes", func(t *testing.T) {
+		lastFirst.play(t, func(_ *testing.T, r *rig) {
+			first := r.several(1, urlB)
+			r.ok(r.batch(19, 10*second, urlA)...)
+			r.ok(first()...)
+		})
+	})
+	t.Run("after a turn", func(t *testing.T) {
+		lastFirst.play(t, func(_ *testing.T, r *rig) {
+			r.spend(1, urlA)
+			time.Sleep(30 * second)
+			r.spend(10, urlA) // our log holds these until 90 s, and Riot until 60 s
+			time.Sleep(35 * second)
+			r.ok(r.batch(20, 10*second, urlA)...)
+		})
+	})
+	t.Run("one too many", func(t *testing.T) {
+		lastFirst.play(t, func(t *testing.T, r *rig) {
+			r.spend(1, urlA)
+			end := r.several(19, urlA)
+			time.Sleep(90 * ms) // half are back
+			asked := r.now()
+			res := r.do(request(r.timeout(10*second), urlA))
+			equal(t, "limit", refusal(t, res.err, report.PastDeadline).Limit, "application limit 20:60")
+			equal(t, "when", res.at, asked)
+			r.ok(end()...)
+		})
+	})
 }
 
 func TestUrgentReserveFailsNoDeadline(t *testing.T) {

@@ -119,6 +119,20 @@ func TestSurplus(t *testing.T) {
 	equal(t, "slots held", w.log.held(), 29+6+5)
 }
 
+func TestDoubt(t *testing.T) {
+	for name, tc := range map[string]struct{ count, overlap, busy, want int }{
+		"a count may include those in flight": {count: 3, overlap: 2, busy: 2, want: 2},
+		"but not those sent after it came":    {count: 3, overlap: 2, busy: 7, want: 2},
+		"nor those that have ended":           {count: 3, overlap: 2, busy: 1, want: 1},
+		"a lone request's count is exact":     {count: 3, overlap: 0, busy: 5, want: 0},
+	} {
+		w := holding(t, "100:10")
+		w.send(0, 0, 0)
+		w.count(sighting{count: tc.count}, tc.overlap)
+		equal(t, name, w.doubt(0, tc.busy), tc.want)
+	}
+}
+
 func TestOthers(t *testing.T) {
 	var o others
 	w, at := holding(t, "500:10"), moment(0)

@@ -11,6 +11,8 @@ type window struct {
 	log   slotLog
 	tally tally
 	turn  turn
+	// overlap is how many requests were in flight when the last count came.
+	overlap int
 	// reopensAt, if not 0, is when Riot said that a full window would have room.
 	// It is good for one request, whose count then says how much.
 	reopensAt moment
@@ -39,18 +41,26 @@ func (w *window) roomAt(now moment, busy, n int) moment {
 	return at
 }
 
+// doubt returns how much of used may turn out to be free once the replies are
+// in: a count may already include the requests that were in flight when it came.
+func (w *window) doubt(now moment, busy int) int {
+	return max(min(w.overlap, busy, w.used(now, busy)-w.turn.floor(now)), 0)
+}
+
 // earliest is a lower bound on when the n-th request from now can leave. It
 // supposes that the whole window frees as soon as one slot does.
 func (w *window) earliest(now moment, busy, n int) moment {
-	room := max(w.Most-w.used(now, busy), 0)
-	if n <= room {
+	free := w.Most - w.used(now, busy)
+	room := max(free, 0)
+	beyond := n - max(free+w.doubt(now, busy), 0)
+	if beyond <= 0 {
 		return now
 	}
 	next := min(w.roomAt(now, busy, room+1), now+w.Span)
 	if w.turn.latest != 0 && !w.turn.seen && room+busy > 0 { // a reply may show the turn before the log can
 		next = min(next, max(now, w.turn.earliest))
 	}
-	return next + moment(min((n-room-1)/w.Most, int(never/2/w.Span)))*w.Span
+	return next + moment(min((beyond-1)/w.Most, int(never/2/w.Span)))*w.Span
 }
 
 func (w *window) send(seq int, now moment, busy int) {
@@ -80,6 +90,7 @@ type sighting struct {
 func (w *window) count(s sighting, inFlight int) (surplus int, recent bool) {
 	count := min(s.count, w.Most) // refused requests count too, and junk may be anything
 	w.log.add(1, s.now, w.Span)
+	w.overlap = inFlight
 	w.turn.seen = w.turn.seen || s.sentAt >= w.turn.latest
 	if count == 1 {
 		w.turn.opened(s.sentAt, s.now, w.Span)
