@@ -296,6 +296,15 @@ func TestUrgentReserveFailsNoDeadline(t *testing.T) {
 	})
 }
 
+func TestRefusalNamesTheUrgentReserve(t *testing.T) {
+	setup{app: "20:60"}.play(t, func(t *testing.T, r *rig) {
+		r.spend(16, urlA, high...)
+		res := r.do(request(r.timeout(5*second), urlA))
+		equal(t, "limit", refusal(t, res.err, report.PastDeadline).Limit, "room kept for urgent requests")
+		equal(t, "urgent calls", r.spend(4, urlA, high...), res.at)
+	})
+}
+
 func TestPauseFailsHopelessWaitersAtOnce(t *testing.T) {
 	setup{latency: 50 * ms, opts: opts(noRetries)}.play(t, func(t *testing.T, r *rig) {
 		r.script(tooMany("", "method", "30"))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/riotlimit/riotlimit/internal/apikey"
@@ -137,6 +138,10 @@ func (h *host) timedOutLocked(l *lane, contextErr error) error {
 		return h.refusalLocked(l, outcome, capObstacle, 0)
 	}
 	f := h.forecastLocked(&l.need, keys, 1, false)
+	reserves := func(b *bucket) bool { return b.sparesAt(h.now, l.stance()) > h.now }
+	if f.bucket == nil && !l.urgent && slices.ContainsFunc(h.chainLocked(keys[0], &l.need), reserves) {
+		return h.refusalLocked(l, outcome, "room kept for urgent requests", 0)
+	}
 	return h.refusalLocked(l, outcome, f.obstacle(h.now), f.at-h.now)
 }
 
