@@ -8,7 +8,7 @@ require (
 	github.com/jonboulle/clockwork v0.5.0
 	github.com/prometheus/client_golang v1.24.1
 	github.com/redis/go-redis/v9 v9.22.0
-	github.com/riotlimit/riotlimit v0.0.0-20270104105553-ac7844155438
+	github.com/riotlimit/riotlimit v0.0.0-20270104114605-5f8a68f18285
 	github.com/subosito/gotenv v1.6.0
 	github.com/swaggo/files/v2 v2.0.2
 )
