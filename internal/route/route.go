@@ -11,13 +11,6 @@ import (
 	"strings"
 )
 
-// An Operation is one of Riot's methods: a verb and a path template.
-type Operation struct {
-	Name, Verb, Path string
-	Query            []string
-	RSO              bool
-}
-
 // A Route is what a verb and a path ask for.
 type Route struct {
 	*Kind
