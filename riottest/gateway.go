@@ -45,8 +45,11 @@ type Config struct {
 	// Latency returns one request's delay on the way to the gateway and back.
 	// Calls are never concurrent. The default is no delay.
 	Latency func() (there, back time.Duration)
-	// Service answers the requests that pass the gateway. The default makes up
-	// accounts, match lists and matches, and answers {} to everything else.
+	// Strict answers 403, as Riot does, to a path that Riot's spec lacks and to an
+	// operation on a host that does not serve it. By default both are served.
+	Strict bool
+	// Service answers the requests that pass the gateway. The default makes up data
+	// in the shape that Riot's spec gives, and answers {} to an unlisted path.
 	Service http.Handler
 	// OnArrival sees each request. Calls are never concurrent, and must not use the Gateway.
 	OnArrival func(Arrival)
@@ -95,7 +98,7 @@ func New(config Config) (*Gateway, error) {
 		config.Keys = map[string]string{"*": DevelopmentLimit}
 	}
 	if config.Service == nil {
-		config.Service = http.HandlerFunc(serveMadeUp)
+		config.Service = service{roster: newRoster(), made: config.Clock.Now()}
 	}
 	g := &Gateway{keys: map[string]limits{}, methods: map[string]limits{}, meters: map[meterID]*meter{}}
 	var errs []error
@@ -253,10 +256,10 @@ type answer struct {
 
 func (g *Gateway) answer(req *http.Request) answer {
 	w := httptest.NewRecorder()
-	status, fault := g.admit(req, w.Header())
+	refused, fault := g.admit(req, w.Header())
 	switch {
-	case status != http.StatusOK:
-		writeError(w, status, http.StatusText(status))
+	case refused != nil:
+		writeError(w, refused.status, refused.message)
 	case fault.Drop:
 		return answer{delay: fault.Delay}
 	case fault.Status != 0:
@@ -270,10 +273,10 @@ func (g *Gateway) answer(req *http.Request) answer {
 }
 
 // admit does the gateway's part: it checks the key, counts the request and writes the headers.
-func (g *Gateway) admit(req *http.Request, h http.Header) (status int, fault Fault) {
+func (g *Gateway) admit(req *http.Request, h http.Header) (refused *refusal, fault Fault) {
 	host := route.Host(req.URL)
 	if host == "" { // such as Data Dragon
-		return http.StatusNotFound, fault
+		return &refusal{http.StatusNotFound, "Not Found"}, fault
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -282,19 +285,21 @@ func (g *Gateway) admit(req *http.Request, h http.Header) (status int, fault Fau
 	h.Set("Date", a.At.UTC().Format(http.TimeFormat))
 	h.Set("X-Riot-Edge-Trace-Id", fmt.Sprintf("fake-%08d", g.totals.Requests))
 
-	switch isRSO := strings.HasPrefix(req.Header.Get("Authorization"), "Bearer "); {
-	case isRSO != (a.Key == ""), !isRSO && g.appLimitsLocked(a.Key) == nil:
-		status = http.StatusUnauthorized
-	case !g.countLocked(a, h):
-		status, a.OverLimit = http.StatusTooManyRequests, true
+	refused = g.checkLocked(a)
+	if refused == nil {
+		a.OverLimit = !g.countLocked(a, h)
+	}
+	switch {
+	case a.OverLimit:
+		refused = &refusal{http.StatusTooManyRequests, "Too Many Requests"}
 		g.totals.OverLimit++
-	default:
-		status, fault = http.StatusOK, g.nextFaultLocked(a)
+	case refused == nil:
+		fault = g.nextFaultLocked(a)
 	}
 	if g.config.OnArrival != nil {
 		g.config.OnArrival(a)
 	}
-	return status, fault
+	return refused, fault
 }
 
 func keyOf(req *http.Request) string {

@@ -1,86 +1,105 @@
 package riottest
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"hash/crc32"
+	"io"
 	"net/http"
-	"path"
+	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/riotlimit/riotlimit/internal/route"
 )
 
-const (
-	puuidPrefix = "fake-"
-	puuidLength = 78
-	jsonType    = "application/json;charset=utf-8"
-)
+const jsonType = "application/json;charset=utf-8"
 
-func digest(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:])
+// A service answers each of Riot's operations with made-up data.
+type service struct {
+	roster roster
+	made   time.Time // every match was played before it
 }
 
-// keyMark begins each PUUID that a key issues. Every key is its own application
-// here, so it cannot read the PUUIDs of another.
-func keyMark(key string) string { return puuidPrefix + digest(key)[:9] }
+// A call is what one request asks of the service.
+type call struct {
+	service
+	operation  string
+	mark       string
+	parameters map[string]string
+}
 
-func puuid(key, player string) string { return keyMark(key) + digest(player) }
+// A subject is what a reply, or one element of an array in it, is about.
+type subject struct {
+	*call
+	player player
+	// puuid is set if the request's path named the player.
+	puuid string
+	match match
+	// index is the element's place in its array. For a player that is their seat.
+	index int
+}
 
-// serveMadeUp answers enough of the API for a crawl.
-func serveMadeUp(w http.ResponseWriter, req *http.Request) {
-	key, r := keyOf(req), route.Find(req.Method, req.URL)
-	ours := len(r.PlayerID) == puuidLength && strings.HasPrefix(r.PlayerID, puuidPrefix)
-	if ours && !strings.HasPrefix(r.PlayerID, keyMark(key)) {
+func (s service) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	r, mark := route.Find(req.Method, req.URL), keyMark(keyOf(req))
+	if !canDecrypt(mark, r.PlayerID) {
 		writeError(w, http.StatusBadRequest, "Bad Request - Exception decrypting "+r.PlayerID)
 		return
 	}
 	w.Header().Set("Content-Type", jsonType)
-	out := json.NewEncoder(w)
-	before, last := path.Split(req.URL.Path)
-	switch r.Operation {
-	case "account-v1.getByRiotId":
-		name := path.Base(before)
-		_ = out.Encode(map[string]string{"puuid": puuid(key, name+"#"+last), "gameName": name, "tagLine": last})
-	case "account-v1.getByPuuid":
-		_ = out.Encode(map[string]string{"puuid": r.PlayerID, "gameName": "Player " + digest(r.PlayerID)[:4], "tagLine": "FAKE"})
-	case "summoner-v4.getByPUUID":
-		_, _ = fmt.Fprintf(w, `{"puuid":%q,"summonerLevel":30}`, r.PlayerID)
-	case "match-v5.getMatchIdsByPUUID", "tft-match-v1.getMatchIdsByPUUID":
-		_ = out.Encode(matchIDs(r.PlayerID, req))
-	case "match-v5.getMatch", "tft-match-v1.getMatch":
-		var m struct {
-			Metadata struct {
-				MatchID      string   `json:"matchId"`
-				Participants []string `json:"participants"`
-			} `json:"metadata"`
-			Info struct{} `json:"info"`
-		}
-		m.Metadata.MatchID = last
-		for seat := range 10 {
-			m.Metadata.Participants = append(m.Metadata.Participants, puuid(key, last+strconv.Itoa(seat)))
-		}
-		_ = out.Encode(m)
-	default:
-		_ = out.Encode(struct{}{})
+	if r.Index == route.Unlisted {
+		_, _ = io.WriteString(w, "{}")
+		return
 	}
+	c := &call{service: s, operation: r.Operation, mark: mark, parameters: parameters(route.Table[r.Index], req.URL)}
+	about := subject{call: c, player: c.player(req, r.PlayerID), puuid: r.PlayerID}
+	about.match = about.player.match(rounds - 1)
+	if id, ok := c.parameters["matchId"]; ok {
+		about.match = matchFor(id)
+	}
+	writeReply(w, about)
 }
 
-func matchIDs(playerID string, req *http.Request) []string {
-	count, err := strconv.Atoi(req.URL.Query().Get("count"))
+// player returns whom a request is about.
+func (c *call) player(req *http.Request, puuid string) player {
+	switch {
+	case puuid != "":
+		return c.roster.byPUUID(c.mark, puuid)
+	case c.parameters["gameName"] != "":
+		return c.roster.byRiotID(riotID{c.parameters["gameName"], c.parameters["tagLine"]})
+	case c.mark == rsoMark:
+		return playerFor(req.Header.Get("Authorization"))
+	}
+	return playerFor(req.URL.Path) // so that each ladder has players of its own
+}
+
+// number returns a parameter's value, or fallback if it is absent or not a number.
+func (c *call) number(name string, fallback int64) int64 {
+	n, err := strconv.ParseInt(c.parameters[name], 10, 64)
 	if err != nil {
-		count = 20
+		return fallback
 	}
-	start, _ := strconv.Atoi(req.URL.Query().Get("start"))
-	ids := make([]string, min(max(count, 0), 100))
-	for i := range ids {
-		ids[i] = fmt.Sprintf("EUW1_%d", crc32.ChecksumIEEE(fmt.Append(nil, playerID, start+i)))
+	return n
+}
+
+// parameters returns the values that u gives to the operation's path and query parameters.
+func parameters(op route.Operation, u *url.URL) map[string]string {
+	values := map[string]string{}
+	path := strings.TrimLeft(u.EscapedPath(), "/")
+	for pattern := range strings.SplitSeq(op.Path[1:], "/") {
+		var segment string
+		segment, path, _ = strings.Cut(path, "/")
+		if strings.HasPrefix(pattern, "{") {
+			values[strings.Trim(pattern, "{}")], _ = url.PathUnescape(segment) // EscapedPath is always valid
+		}
 	}
-	return ids
+	query := u.Query()
+	for _, name := range op.Query {
+		if query.Get(name) != "" {
+			values[name] = query.Get(name)
+		}
+	}
+	return values
 }
 
 func writeError(w http.ResponseWriter, status int, message string) {
