@@ -269,6 +269,9 @@ func (g *Gateway) answer(req *http.Request) answer {
 	}
 	resp := w.Result()
 	resp.Request = req
+	if acceptsGzip(req.Header) {
+		compress(resp, w.Body.Bytes())
+	}
 	return answer{resp, fault.Delay}
 }
 
