@@ -29,7 +29,7 @@ func newRelay(s settings, base http.RoundTripper, logger *slog.Logger, onLoopbac
 	r := &relay{pages: http.NewServeMux(), onLoopback: onLoopback}
 	r.pages.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
 	if s.EnableSwagger {
-		r.pages.Handle("GET /swagger/", http.StripPrefix("/swagger", swagger()))
+		r.pages.Handle("GET /swagger/", http.StripPrefix("/swagger", swagger(nil, false)))
 	}
 
 	registry := limiter.NewRegistry()
