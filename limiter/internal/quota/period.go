@@ -1,0 +1,121 @@
+package quota
+
+import (
+	"math"
+	"time"
+)
+
+// A Reset says when a fixed window will start afresh. The zero value is long past.
+type Reset struct {
+	// Earliest and Latest bound it, and Likely is the estimate.
+	Earliest, Likely, Latest Time
+	// Inherited says that the window was open before our first request, so the estimate is a poor one.
+	Inherited bool
+}
+
+// A period follows one fixed window from its opening to its reset. It serves
+// timing and caution, and never lets a request past the bounds.
+type period struct {
+	reset Reset
+	// opener is the number of our request that opened the window, or 0. afterOpener
+	// counts it and those sent later, and afterOpening only those sent after its
+	// reply, which cannot have arrived before it.
+	opener, afterOpener, afterOpening int
+	forgotten                         int // requests that those two leave out
+
+	seenAt          Time // when the first count of this period came
+	previousHighest int
+	highest         int
+	newest          sighting // of the request that was sent last
+	sentSinceNewest int
+}
+
+// A sighting is the count that one request got in one window.
+type sighting struct {
+	Slot
+	count int
+	// sentAfter is how many requests have been sent since this one.
+	sentAfter int
+	// endedAfter is how many other requests have ended since this one was sent.
+	endedAfter int
+}
+
+func (p *period) sent() { p.add(math.MaxInt, 1) }
+
+func (p *period) unsent(s Slot) { p.add(s.seq, -1) }
+
+// forget leaves out a request whose reply had no count, since a cache may have
+// given it. If it did reach Riot, later counts show it.
+func (p *period) forget(s Slot) {
+	p.forgotten++
+	p.add(s.seq, -1)
+}
+
+func (p *period) add(seq, n int) {
+	if seq > p.newest.seq {
+		p.sentSinceNewest += n
+	}
+	if p.opener != 0 && seq > p.opener {
+		p.afterOpener += n
+		p.afterOpening += n
+	}
+}
+
+// count estimates what Riot's count will be once all that we sent has arrived.
+func (p *period) count() int {
+	return max(p.highest, p.newest.count+p.sentSinceNewest, p.afterOpener)
+}
+
+// uncounted estimates how many of this period's requests never reached Riot.
+func (p *period) uncounted() int { return p.afterOpener + p.forgotten - p.count() }
+
+// floor is the least that this count can be. It stops a gateway that reports
+// too little from lifting the limit.
+func (p *period) floor(now Time) int {
+	if now >= p.reset.Earliest {
+		return 0
+	}
+	return p.afterOpening
+}
+
+func (p *period) observe(now Time, s sighting, limit Limit, inFlight int) {
+	isNewest := s.seq > p.newest.seq
+	// Our own requests overtake each other, which also makes counts fall.
+	fell := isNewest && s.count < p.highest/2 && s.count+s.endedAfter+inFlight < p.highest
+	switch {
+	case s.count == 1 && p.floor(now) == 0:
+		// Requests take far less time to arrive than replies take to return.
+		opened := s.sentAt + (now-s.sentAt)/8
+		p.begin(now, Reset{Earliest: s.sentAt + limit.Span, Likely: opened + limit.Span, Latest: now + limit.Span})
+		p.opener, p.afterOpener, p.afterOpening, isNewest = s.seq, 1+s.sentAfter, 1, true
+	case fell && now >= p.reset.Earliest:
+		p.begin(now, estimateReset(now, s, limit, p.newest.sentAt+limit.Span))
+	case s.sentAt >= p.reset.Latest:
+		p.begin(now, estimateReset(now, s, limit, now))
+		p.reset.Inherited = p.previousHighest == 0
+	case s.sentAt < p.seenAt && s.count > max(p.previousHighest, limit.Max)/2 && p.previousHighest > 0:
+		return // a late reply from the previous window
+	}
+	p.highest = max(p.highest, s.count)
+	if isNewest {
+		p.newest, p.sentSinceNewest = s, s.sentAfter
+	}
+}
+
+func (p *period) begin(now Time, reset Reset) {
+	p.reset, p.seenAt = reset, now
+	p.previousHighest, p.highest = p.highest, 0
+	p.opener, p.afterOpener, p.afterOpening, p.forgotten = 0, 0, 0, 0
+}
+
+// estimateReset supposes that a window which somebody else opened has filled
+// evenly. A rolling window that is full thus has no time left.
+func estimateReset(now Time, s sighting, limit Limit, earliest Time) Reset {
+	opened := s.sentAt - time.Duration(s.count-1)*limit.Interval()
+	return Reset{Earliest: earliest, Likely: max(opened+limit.Span, earliest), Latest: now + limit.Span}
+}
+
+// resetBy notes that Riot has said when the window will have reset.
+func (p *period) resetBy(at Time) {
+	p.reset = Reset{Earliest: min(p.reset.Earliest, at), Likely: at, Latest: at}
+}
