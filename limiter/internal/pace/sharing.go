@@ -1,0 +1,97 @@
+package pace
+
+import (
+	"math"
+	"time"
+
+	"github.com/riotlimit/riotlimit/limiter/internal/quota"
+)
+
+// Processes that share a key see each other in Riot's counts, one round trip
+// late. These rules cover what they have not seen yet.
+const (
+	marginShare = 0.03
+	leastMargin = 4
+	// Each 429 makes the margin half as large again, this many times at most.
+	mostGrowths = 3
+	// Others may spend much of a window in this time, so an older count says little.
+	// It is also how long a new bucket takes care, and how long care can hold a request.
+	freshFor = time.Second
+)
+
+// margin returns how many slots of w normal requests leave while the bucket is
+// shared. size is that of the main window.
+func (p *Pace) margin(size int, w *quota.Window) int {
+	shared, refusals := p.bucket.Shared()
+	if !shared {
+		return 0
+	}
+	margin := max(marginShare*float64(size), leastMargin) * math.Pow(1.5, float64(min(refusals, mostGrowths)))
+	return min(int(margin), w.Limit().Max/5)
+}
+
+// yield lengthens the gap of a process whose key is ahead of the even line, by
+// the square of how far. Each process spreads all that is left as if it were
+// alone, so together they get ahead, and all slow alike. That keeps their shares
+// equal, as long as none waits so long that it misses the rest of the window.
+// Behind the line it keeps the nominal rate, since the others are making up for it too.
+func yield(gap, interval, timeLeft time.Duration) time.Duration {
+	ahead := float64(gap) / float64(interval)
+	return max(time.Duration(min(float64(gap)*ahead*ahead, float64(timeLeft/2+interval))), interval)
+}
+
+// keyIsAhead reports whether the processes together have already burst as much as one may alone.
+func (s *spread) keyIsAhead() bool {
+	evenlyLeft := float64(s.reset.Likely-s.now) / float64(s.interval)
+	return s.margin > 0 && s.resetAhead() && evenlyLeft-float64(s.left) > fullCredit(s)
+}
+
+// carefulAt returns when a normal request may leave, given that others may be
+// sending too. A new bucket cannot know yet whether they are.
+func (p *Pace) carefulAt(s *spread) quota.Time {
+	first, _ := p.bucket.CountedAt()
+	isNew := first != 0 && s.now-first < freshFor
+	if s.margin == 0 && !isNew {
+		return s.now
+	}
+	at := p.fewInFlightAt(s, 1)
+	for _, w := range p.bucket.Windows() {
+		if w != s.window { // spareAt keeps the main window's margin
+			at = max(at, w.RoomAt(s.now, p.margin(s.size, w)+1))
+		}
+	}
+	return at
+}
+
+// urgentAt returns when an urgent request may leave. A burst that fits the margin
+// need not wait, but leaves nearly half of it: each other process learns that the
+// window is full only from its next request.
+func (p *Pace) urgentAt(s *spread) quota.Time {
+	if s.margin == 0 {
+		return s.now
+	}
+	at := p.fewInFlightAt(s, s.margin)
+	for _, w := range p.bucket.Windows() {
+		reset := w.Reset()
+		looks := looksFor(reset, w.Limit().Span)
+		lookAt := p.nextLook(reset.Likely, looks[0], looks[1], looks[2])
+		at = max(at, min(w.RoomAt(s.now, max(p.margin(s.size, w)-1, 0)/2+1), lookAt))
+	}
+	return at
+}
+
+// fewInFlightAt allows the given number of requests in flight. More need a fresh
+// count, and may then take a quarter of the room.
+func (p *Pace) fewInFlightAt(s *spread, always int) quota.Time {
+	room := 0
+	if _, last := p.bucket.CountedAt(); s.now-last < freshFor {
+		room = math.MaxInt
+		for _, w := range p.bucket.Windows() {
+			room = min(room, w.Limit().Max-w.Used(s.now))
+		}
+	}
+	if p.bucket.InFlight() < max(always, room/4) {
+		return s.now
+	}
+	return p.bucket.SentAt() + freshFor
+}
