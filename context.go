@@ -20,6 +20,14 @@ func InBudget(ctx context.Context, name string) context.Context {
 	return call.WithHint(ctx, func(h *call.Hints) { h.Budget = call.CleanName(name) })
 }
 
+// ForTenant returns a context whose requests are made for the named tenant, such
+// as a customer or a chat server. Tenants of one priority take turns. Any name
+// will do, and costs nothing once its requests have left. The header
+// X-Rate-Tenant does the same, and takes precedence.
+func ForTenant(ctx context.Context, name string) context.Context {
+	return call.WithHint(ctx, func(h *call.Hints) { h.Tenant = call.CleanName(name) })
+}
+
 // StickToKey returns a context for one unit of work, whose requests all use the
 // same key of a pool. The IDs that they fetch are then consistent.
 func StickToKey(ctx context.Context) context.Context {

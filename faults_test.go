@@ -82,9 +82,10 @@ func TestRepliesThatNeverCome(t *testing.T) {
 	silence := riottest.Fault{Delay: 1000 * time.Hour}
 	t.Run("to a probe", func(t *testing.T) {
 		setup{}.play(t, func(t *testing.T, r *rig) {
-			r.script(silence)
-			r.several(1, urlA)
-			equal(t, "the next call", r.spend(1, urlA), time.Minute)
+			r.script(silence, silence, silence)
+			r.several(3, urlA, high...)
+			r.spend(1, urlA, high...)
+			equal(t, "sends", r.sentTimes(), []time.Duration{0, 2 * second, 6 * second, 14 * second})
 		})
 	})
 	t.Run("to a whole window", func(t *testing.T) {

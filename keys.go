@@ -54,7 +54,8 @@ func (k *keyOptions) setPool(typed []string) error {
 }
 
 // WithGameKey sets the key for one game: "lol", "tft", "val", "lor" and so on.
-// Paths under /riot belong to no game; see ForGame.
+// Paths under /riot belong to no game; see ForGame. The game "tournament" has
+// League's tournament routes, but not their stubs.
 func WithGameKey(game, key string) Option {
 	return option("WithGameKey", func(c *config) error {
 		game, err := apikey.CleanGame(game)

@@ -59,6 +59,7 @@ func TestCarriedKeysHaveTheirOwnLimits(t *testing.T) {
 
 func TestGameKeys(t *testing.T) {
 	lol, tft := riotlimit.WithGameKey("LoL", "l"), riotlimit.WithGameKey("tft", "t")
+	tournament, codes := riotlimit.WithGameKey("tournament", "c"), europe+"/lol/tournament/v5/codes/c"
 	const spectator, val = europe + "/lol/spectator/tft/v5/active-games/by-puuid/p", europe + "/val/new/v9/thing"
 	for _, tc := range []struct {
 		name, url, game string
@@ -73,6 +74,10 @@ func TestGameKeys(t *testing.T) {
 		{name: "account by client", url: account, opts: opts(lol, tft, riotlimit.WithDefaultGame("lol")), want: "l"},
 		{name: "account by default", url: account, opts: opts(lol, tft, riotlimit.WithKey("d")), want: "d"},
 		{name: "account by the only key", url: account, opts: opts(tft), want: "t"},
+		{name: "tournament", url: codes, opts: opts(tournament, lol, riotlimit.WithKey("d")), want: "c"},
+		{name: "its stub", url: strings.Replace(codes, "tournament", "tournament-stub", 1), opts: opts(tournament, lol), want: "l"},
+		{name: "tournament by League's", url: codes, opts: opts(lol, riotlimit.WithKey("d")), want: "l"},
+		{name: "account beside a tournament", url: account, opts: opts(tournament, lol), want: "l"},
 		{name: "account in doubt", url: account, opts: opts(lol, tft), wantErr: "ForGame"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -178,7 +183,7 @@ func TestDeadKeyIsBenchedAndRecovers(t *testing.T) {
 	})
 }
 
-func TestLastKeyIsNeverBenched(t *testing.T) {
+func TestPoolWithNoWorkingKeyStillSends(t *testing.T) {
 	s := pool("", "one", "two")
 	s.keys = map[string]string{}
 	s.play(t, func(t *testing.T, r *rig) {

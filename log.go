@@ -17,8 +17,8 @@ const (
 	longUrgentWait = time.Second
 	// A crawl always queues, and on a development key for up to its 120 s window.
 	longNormalWait = 150 * time.Second
-	// Long waits come in crowds, so each priority logs one in this time.
-	waitLineEvery = 10 * time.Second
+	// Long waits and refusals come in crowds, so each kind of line comes once in this time.
+	lineEvery = 10 * time.Second
 )
 
 // logHooks returns hooks that are silent in normal running.
@@ -27,12 +27,25 @@ func logHooks(logger *slog.Logger, clock clockwork.Clock) report.Hooks {
 		return report.Hooks{}
 	}
 	about := func(r report.Request) *slog.Logger {
-		return logger.With("host", r.Host, "operation", r.Operation, "key", r.Key)
+		about := logger.With("host", r.Host, "operation", r.Operation, "key", r.Key)
+		if r.Budget != "" {
+			about = about.With("budget", r.Budget)
+		}
+		if r.Tenant != "" {
+			about = about.With("tenant", r.Tenant)
+		}
+		return about
 	}
-	waits := waitLines{clock: clock, last: map[priority.Level]time.Time{}}
+	lines := throttle{clock: clock, last: map[lineKind]time.Time{}}
 	return report.Hooks{
 		Admission: func(a report.Admission) {
-			if waits.due(a) {
+			refused := a.Outcome != report.Admitted && a.Outcome != report.Cancelled
+			long := a.Waited >= longNormalWait || a.Waited >= longUrgentWait && a.Priority == priority.High
+			switch {
+			case !refused && !long, !lines.due(lineKind{a.Priority, refused}):
+			case refused:
+				about(a.Request).Warn("riotlimit: request refused", "priority", a.Priority.String(), "waited", a.Waited, "outcome", a.Outcome, "held_by", a.Limit)
+			default:
 				about(a.Request).Warn("riotlimit: long wait", "priority", a.Priority.String(), "waited", a.Waited, "outcome", a.Outcome)
 			}
 		},
@@ -48,31 +61,34 @@ func logHooks(logger *slog.Logger, clock clockwork.Clock) report.Hooks {
 		},
 		Bench: func(b report.Bench) {
 			if b.Recovered {
-				about(b.Request).Info("riotlimit: key back in use")
+				about(b.Request).Info("riotlimit: Riot accepts the key again")
 			} else {
-				about(b.Request).Warn("riotlimit: key benched after three 401s")
+				about(b.Request).Warn("riotlimit: Riot rejects the key")
 			}
 		},
 	}
 }
 
-type waitLines struct {
+type lineKind struct {
+	priority priority.Level
+	refused  bool
+}
+
+// A throttle lets one line of each kind through in lineEvery.
+type throttle struct {
 	clock clockwork.Clock
 
 	mu   sync.Mutex // guards last
-	last map[priority.Level]time.Time
+	last map[lineKind]time.Time
 }
 
-func (w *waitLines) due(a report.Admission) bool {
-	if a.Waited < longUrgentWait || a.Priority == priority.Normal && a.Waited < longNormalWait {
+func (t *throttle) due(kind lineKind) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := t.clock.Now()
+	if now.Sub(t.last[kind]).Abs() < lineEvery {
 		return false
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	now := w.clock.Now()
-	if now.Sub(w.last[a.Priority]).Abs() < waitLineEvery {
-		return false
-	}
-	w.last[a.Priority] = now
+	t.last[kind] = now
 	return true
 }

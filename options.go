@@ -12,11 +12,11 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/riotlimit/riotlimit/backoff"
+	"github.com/riotlimit/riotlimit/headers"
 	"github.com/riotlimit/riotlimit/internal/apikey"
 	"github.com/riotlimit/riotlimit/internal/call"
 	"github.com/riotlimit/riotlimit/internal/event"
 	"github.com/riotlimit/riotlimit/internal/route"
-	"github.com/riotlimit/riotlimit/internal/wire"
 	"github.com/riotlimit/riotlimit/limiter"
 	"github.com/riotlimit/riotlimit/priority"
 	"github.com/riotlimit/riotlimit/report"
@@ -27,7 +27,8 @@ type Option func(*config) error
 
 type config struct {
 	keyOptions
-	client          call.Client
+	settings        call.Settings
+	clock           clockwork.Clock
 	pacer           limiter.PacerConfig
 	retrier         backoff.Config
 	hooks           report.Hooks
@@ -58,7 +59,7 @@ func (c *config) apply(opts []Option) error {
 			errs = append(errs, opt(c))
 		}
 	}
-	if name := c.client.Budget; name != "" && c.pacer.Budgets[name] == 0 {
+	if name := c.settings.Budget; name != "" && c.pacer.Budgets[name] == 0 && !c.unlimited {
 		errs = append(errs, fmt.Errorf("riotlimit: WithDefaultBudget: no WithBudget defines %q", name))
 	}
 	return errors.Join(errs...)
@@ -82,7 +83,7 @@ func failIf(bad bool, err error) error {
 // that share a registry share its clock.
 func WithClock(clock clockwork.Clock) Option {
 	return option("WithClock", func(c *config) error {
-		c.client.Clock = clock
+		c.clock = clock
 		return failIf(clock == nil, errNil)
 	})
 }
@@ -108,7 +109,7 @@ func WithLedger(l limiter.Ledger) Option {
 // of Riot's host, and {game} takes the place of the path's first segment.
 func WithBaseURL(template string) Option {
 	return option("WithBaseURL", func(c *config) (err error) {
-		c.client.BaseURL, err = route.ParseBaseURL(template)
+		c.settings.BaseURL, err = route.ParseBaseURL(template)
 		return err
 	})
 }
@@ -121,7 +122,8 @@ func WithConcurrency(n int) Option {
 	})
 }
 
-// WithoutLimiting removes the pacer, for use behind a proxy that owns the budget.
+// WithoutLimiting removes the pacer, for use behind a proxy that owns the queue.
+// With WithBaseURL, the proxy gets each request's priority, budget, tenant and time limit.
 func WithoutLimiting() Option {
 	return func(c *config) error {
 		c.unlimited = true
@@ -134,7 +136,7 @@ func WithoutLimiting() Option {
 func WithInitialLimit(limit string) Option {
 	return option("WithInitialLimit", func(c *config) error {
 		c.pacer.InitialLimit = call.CleanName(limit)
-		_, err := wire.ParseLimits(c.pacer.InitialLimit)
+		_, err := headers.ParseLimits(c.pacer.InitialLimit)
 		return err
 	})
 }
@@ -160,7 +162,7 @@ func WithPacing(mode limiter.Pacing) Option {
 // attempts. The default, 0, leaves that to its context.
 func WithMaxWait(d time.Duration) Option {
 	return option("WithMaxWait", func(c *config) error {
-		c.client.MaxWait = d
+		c.settings.MaxWait = d
 		return atLeast(d, 0)
 	})
 }
@@ -187,7 +189,7 @@ func WithBudget(name string, share float64) Option {
 // WithDefaultBudget sets the budget of requests that name none. "" means no budget.
 func WithDefaultBudget(name string) Option {
 	return func(c *config) error {
-		c.client.Budget = call.CleanName(name)
+		c.settings.Budget = call.CleanName(name)
 		return nil
 	}
 }
@@ -195,7 +197,7 @@ func WithDefaultBudget(name string) Option {
 // WithDefaultPriority sets the priority of requests that name none.
 func WithDefaultPriority(level priority.Level) Option {
 	return option("WithDefaultPriority", func(c *config) error {
-		c.client.Urgent = level == priority.High
+		c.settings.Priority = level
 		return failIf(level != priority.Normal && level != priority.High, errors.New("want priority.Normal or High"))
 	})
 }
@@ -203,7 +205,7 @@ func WithDefaultPriority(level priority.Level) Option {
 // WithDefaultGame sets the game whose key serves paths under /riot; see ForGame.
 func WithDefaultGame(game string) Option {
 	return option("WithDefaultGame", func(c *config) (err error) {
-		c.client.Game, err = apikey.CleanGame(game)
+		c.settings.Game, err = apikey.CleanGame(game)
 		return err
 	})
 }
@@ -212,7 +214,7 @@ func WithDefaultGame(game string) Option {
 // Unlike http.Client.Timeout it leaves out the queue. The default, 0, is no bound.
 func WithAttemptTimeout(d time.Duration) Option {
 	return option("WithAttemptTimeout", func(c *config) error {
-		c.client.AttemptTimeout = d
+		c.settings.AttemptTimeout = d
 		return atLeast(d, 0)
 	})
 }
@@ -269,7 +271,7 @@ func WithHooks(hooks report.Hooks) Option {
 	}
 }
 
-// WithLogger logs one line for a 429, a benched key, a changed limit or a long wait.
+// WithLogger logs one line for a 429, a rejected key, a changed limit, a refusal or a long wait.
 func WithLogger(logger *slog.Logger) Option {
 	return option("WithLogger", func(c *config) error {
 		c.logger = logger

@@ -66,9 +66,11 @@ func TestWhatA429Parks(t *testing.T) {
 		{tooMany("", "service", "3"), 3 * second, 3 * second},
 		{tooMany("", "application", "4"), 4 * second, 4 * second},
 		{tooMany("", "User", "4"), 4 * second, 4 * second},
-		{tooMany("", "", ""), second, 0},
+		{tooMany("", "", ""), 0, 0},
+		{tooMany("", "service", ""), 0, 0},
+		{tooMany("", "method", ""), second, 0},
 		{riottest.Fault{Status: 503, RetryAfter: "7"}, 7 * second, 7 * second},
-		{riottest.Fault{Status: 503}, second, 0},
+		{riottest.Fault{Status: 503}, 0, 0},
 		{riottest.Fault{Status: 500, RetryAfter: "7"}, 0, 0},
 		{tooMany("", "method", "99999999"), 120 * second, 0},
 	} {
@@ -294,7 +296,7 @@ func TestForbiddenPathFailsAlone(t *testing.T) {
 			equal(t, "status", r.get(urlB).status, 403)
 		}
 		equal(t, "other calls", r.spend(2, urlA), 0)
-		equal(t, "keys", r.sentKeys(), slices.Repeat([]string{"one", "two"}, 6))
+		equal(t, "keys, each tried and neither benched", r.sentKeys(), slices.Repeat([]string{"one", "two"}, 10+1))
 	})
 }
 

@@ -1,6 +1,6 @@
 package riotlimit_test
 
-// These tests imitate the habits of golio, equinox and yuhanfang/riot.
+// These tests imitate the habits of golio, equinox and go-retryablehttp.
 
 import (
 	"context"
@@ -12,7 +12,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/go-retryablehttp"
+
 	"github.com/riotlimit/riotlimit"
+	"github.com/riotlimit/riotlimit/backoff"
+	"github.com/riotlimit/riotlimit/report"
 	"github.com/riotlimit/riotlimit/riottest"
 )
 
@@ -59,18 +63,46 @@ func TestSharedHeaderMapIsLeftAlone(t *testing.T) {
 	})
 }
 
-func TestSDKRetriesAddToOursAndDoNotMultiply(t *testing.T) {
+func TestOutageBoundsAnSDKsRetries(t *testing.T) {
 	setup{}.play(t, func(t *testing.T, r *rig) {
 		r.script(riottest.Fault{Status: 502, For: time.Hour})
-		for range 1 + 3 {
-			equal(t, "status", r.get(urlA).status, 502)
-			time.Sleep(second)
-		}
-		equal(t, "attempts", len(r.allSent()), 4+3)
-		time.Sleep(time.Minute)
-		r.get(urlA)
-		equal(t, "attempts once it is a new request", len(r.allSent()), 4+3+4)
+		r.crawl(20, 10*time.Minute, func(ctx context.Context, _ int64) { r.do(request(ctx, urlA)) })
+		within(t, "attempts of 20 callers in ten minutes", len(r.allSent()), 15, 25)
 	})
+}
+
+func TestRetryablehttpInEitherOrder(t *testing.T) {
+	theirs := func(base http.RoundTripper) *retryablehttp.Client {
+		client := retryablehttp.NewClient()
+		client.HTTPClient.Transport, client.Logger, client.RetryMax = base, nil, 2
+		return client
+	}
+	orders := map[string]func(http.RoundTripper) *http.Client{
+		"wrapped by us": func(base http.RoundTripper) *http.Client {
+			return must(riotlimit.Wrap(theirs(base).StandardClient(), riotlimit.WithKey(testKey), riotlimit.WithMaxWait(time.Minute)))
+		},
+		"above us": func(base http.RoundTripper) *http.Client {
+			client := theirs(must(riotlimit.New(base, riotlimit.WithKey(testKey), riotlimit.WithMaxWait(time.Minute), noRetries)))
+			client.CheckRetry, client.ErrorHandler = backoff.RetryTransient, retryablehttp.PassthroughErrorHandler
+			return client.StandardClient()
+		},
+	}
+	for name, stack := range orders {
+		t.Run(name, func(t *testing.T) {
+			setup{methods: map[string]string{opB: "1:3600"}}.play(t, func(t *testing.T, r *rig) {
+				client := stack(r.gateway)
+				r.script(riottest.Fault{Operation: opA, Status: 503, For: time.Hour})
+				equal(t, "status", must(carelessGet(client, urlA)), 503)
+				equal(t, "attempts", r.gateway.Totals().Requests, 3)
+
+				must(carelessGet(client, urlB))
+				asked := r.now()
+				_, err := carelessGet(client, urlB)
+				_ = refusal(t, err, report.PastMaxWait)
+				equal(t, "when it is refused", r.now(), asked)
+			})
+		})
+	}
 }
 
 func TestEndlessSDKRetriesAreSlowedOrEnded(t *testing.T) {

@@ -114,7 +114,7 @@ func TestNothingOfOursShowsTheKey(t *testing.T) {
 				if name == "option" {
 					hidesKey(t, resp, resp.Request, *resp.Request)
 				}
-				equal(t, "lines logged", strings.Count(log.String(), "\n"), 2)
+				equal(t, "lines logged", strings.Count(log.String(), "\n"), 3)
 				r.ok(waiting()...)
 			})
 		})

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/riotlimit/riotlimit/backoff"
@@ -17,32 +18,34 @@ import (
 // limits, and lets other requests pass. It is safe for concurrent use, and has
 // nothing to close.
 type Transport struct {
-	call.Layer
-	base     http.RoundTripper
 	config   config
-	ring     *limiter.Keyring
+	family   *family
 	cap      *limiter.Cap // nil if requests in flight are unbounded
 	selector *limiter.Selector
-	top      http.RoundTripper
+	next     *call.Next // to the top layer
+}
+
+// A family is what a transport shares with its siblings.
+type family struct {
+	base    base
+	ring    *limiter.Keyring
+	budgets sync.Map // of each budget's name to its share
 }
 
 var _ http.RoundTripper = (*Transport)(nil)
 
-// New returns a Transport over base. A nil base means a clone of
-// http.DefaultTransport with a larger idle pool.
-func New(base http.RoundTripper, opts ...Option) (*Transport, error) {
-	if call.IsLayer(base) {
-		return nil, errors.New("riotlimit: the base is already one of our transports; for a client with other settings, use its With method")
+// New returns a Transport over rt. A nil rt means a clone of http.DefaultTransport
+// with a larger idle pool, HTTP/2 pings, and 30 s for Riot's response headers.
+func New(rt http.RoundTripper, opts ...Option) (*Transport, error) {
+	t := &Transport{family: &family{}}
+	var err error
+	if t.family.base, err = newBase(rt, &t.config); err != nil {
+		return nil, err
 	}
-	if base == nil {
-		base = defaultBase()
-	}
-	t := &Transport{base: base}
 	if err := t.config.apply(opts); err != nil {
 		return nil, err
 	}
-	var err error
-	if t.ring, err = limiter.NewKeyring(t.config.pool, t.config.games); err != nil {
+	if t.family.ring, err = limiter.NewKeyring(t.config.pool, t.config.games); err != nil {
 		return nil, err
 	}
 	t.config.keyOptions = keyOptions{} // printing t must not show them
@@ -69,7 +72,7 @@ func Wrap(c *http.Client, opts ...Option) (*http.Client, error) {
 // With returns a sibling with t's settings, as changed by opts. It has the same
 // keys and registry, and the same concurrency cap unless opts gives it its own.
 func (t *Transport) With(opts ...Option) (*Transport, error) {
-	sibling := &Transport{base: t.base, config: t.config, ring: t.ring, cap: t.cap}
+	sibling := &Transport{config: t.config, family: t.family, cap: t.cap}
 	if err := sibling.config.apply(opts); err != nil {
 		return nil, err
 	}
@@ -85,21 +88,25 @@ func (t *Transport) With(opts ...Option) (*Transport, error) {
 // stack builds the layers from the bottom up.
 func (t *Transport) stack() (*Transport, error) {
 	c := &t.config
-	clock, err := c.pacer.Registry.Clock(c.client.Clock)
+	clock, err := c.pacer.Registry.Clock(c.clock)
 	if err != nil {
 		return nil, fmt.Errorf("riotlimit: WithClock: %w", err)
 	}
-	c.client.Clock = clock
+	for name, share := range c.pacer.Budgets {
+		if first, _ := t.family.budgets.LoadOrStore(name, share); first != share {
+			return nil, fmt.Errorf("riotlimit: WithBudget: a sibling has given %q the share %v, so it cannot have %v", name, first, share)
+		}
+	}
 	hooks := event.Join(c.hooks, logHooks(c.logger, clock))
 	c.pacer.Hooks, c.retrier.Hooks, c.retrier.Clock = hooks, hooks, clock
 
 	if c.newCap > 0 {
-		if t.cap, err = limiter.NewCap(t.base, limiter.CapConfig{InFlight: c.newCap, Clock: clock}); err != nil {
+		if t.cap, err = limiter.NewCap(t.family.base.forRiot, limiter.CapConfig{InFlight: c.newCap, Clock: clock}); err != nil {
 			return nil, err
 		}
 		c.newCap = 0
 	}
-	below := t.base
+	below := t.family.base.forRiot
 	if t.cap != nil {
 		below = t.cap
 	}
@@ -108,35 +115,24 @@ func (t *Transport) stack() (*Transport, error) {
 			return nil, err
 		}
 	}
-	t.selector = limiter.NewSelector(below, limiter.SelectorConfig{Keyring: t.ring, Clock: clock, Hooks: hooks})
-	if t.top, err = backoff.NewRetrier(t.selector, c.retrier); err != nil {
+	t.selector = limiter.NewSelector(below, limiter.SelectorConfig{Keyring: t.family.ring, Clock: clock, Hooks: hooks})
+	if below, err = backoff.NewRetrier(t.selector, c.retrier); err != nil {
 		return nil, err
 	}
+	t.next = call.NewNext(below, c.settings, clock)
 	return t, nil
-}
-
-func defaultBase() http.RoundTripper {
-	standard, ok := http.DefaultTransport.(*http.Transport)
-	if !ok { // a program has put its own in place
-		return http.DefaultTransport
-	}
-	// The standard pool keeps 2 connections to a host, so every further worker
-	// of a crawl would dial anew for each request.
-	base := standard.Clone()
-	base.MaxIdleConns, base.MaxIdleConnsPerHost = 0, 1024
-	return base
 }
 
 // RoundTrip implements http.RoundTripper.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	if t.config.client.Host(req.URL) == "" {
-		return call.PassThrough(t.base, req)
+	if t.config.settings.Host(req.URL) == "" {
+		return call.PassThrough(t.family.base.forOthers, req)
 	}
-	c, err := call.New(req, &t.config.client)
+	req, c, err := t.next.Join(req, t)
 	if err != nil {
 		return nil, err
 	}
-	resp, err := t.top.RoundTrip(&c.Req)
+	resp, err := t.next.Send(req, c)
 	if t.config.rateLimitErrors && err == nil {
 		if err := report.CheckRateLimit(resp); err != nil {
 			_ = resp.Body.Close()
@@ -157,17 +153,17 @@ func (t *Transport) SetKeys(keys ...Option) error {
 	if len(keys) == 0 || c.keyOptionCount != len(keys) {
 		return errors.New("riotlimit: SetKeys takes WithKey, WithGameKey and WithKeyPool, and needs at least one")
 	}
-	return t.ring.Replace(c.pool, c.games)
+	return t.family.ring.Replace(c.pool, c.games)
 }
 
 // EstimateWait returns how long req would wait for quota if it were sent now. It
-// sends nothing, and leaves the body alone.
+// sends nothing, changes nothing, and leaves the body alone.
 func (t *Transport) EstimateWait(req *http.Request) (time.Duration, error) {
-	c, err := call.New(call.WithoutBody(req), &t.config.client)
+	req, _, err := t.next.Preview(req)
 	if err != nil {
 		return 0, err
 	}
-	return t.selector.EstimateWait(&c.Req)
+	return t.selector.EstimateWait(req)
 }
 
 // Registry returns the registry that holds t's rate state, for its Snapshot or
@@ -176,5 +172,6 @@ func (t *Transport) Registry() *limiter.Registry { return t.config.pacer.Registr
 
 // CloseIdleConnections passes http.Client's call of that name on to the base.
 func (t *Transport) CloseIdleConnections() {
-	(&http.Client{Transport: t.base}).CloseIdleConnections()
+	(&http.Client{Transport: t.family.base.forRiot}).CloseIdleConnections()
+	(&http.Client{Transport: t.family.base.forOthers}).CloseIdleConnections()
 }

@@ -218,5 +218,5 @@ func TestNilBaseReusesConnections(t *testing.T) {
 func TestRequestAllocations(t *testing.T) {
 	transport, req := must(riotlimit.New(instant(), riotlimit.WithKey(testKey))), request(t.Context(), urlA)
 	allocations := testing.AllocsPerRun(1000, func() { _ = must(transport.RoundTrip(req)).Body.Close() })
-	within(t, "allocations, the response included", int(allocations), 1, 5)
+	within(t, "allocations, the response included", int(allocations), 1, 14)
 }

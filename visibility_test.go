@@ -92,7 +92,7 @@ func TestLoggerIsQuietUntilSomethingHappens(t *testing.T) {
 		for _, match := range regexp.MustCompile(`msg="riotlimit: ([^"]+)"`).FindAllStringSubmatch(log.String(), -1) {
 			messages = append(messages, match[1])
 		}
-		equal(t, "messages", messages, []string{"429 from Riot", "key benched after three 401s", "limit changed", "long wait"})
+		equal(t, "messages", messages, []string{"429 from Riot", "Riot rejects the key", "limit changed", "long wait"})
 		equal(t, "lines", strings.Count(log.String(), "\n"), 4)
 	})
 }

@@ -27,18 +27,14 @@ func (r *rig) sentQueries() string {
 }
 
 func TestPacingModes(t *testing.T) {
-	for mode, want := range map[limiter.Pacing][]int{
-		limiter.Smooth: {0, 0, 0, 0, 1, 2, 3},
-		limiter.Even:   {0, 1, 2, 3, 4, 5, 6},
-		limiter.Bursty: {0, 0, 0, 0, 0, 0, 0},
-	} {
+	for mode, atOnce := range map[limiter.Pacing]int{limiter.Smooth: 4, limiter.Even: 1, limiter.Bursty: 10} {
 		setup{app: "10:10", opts: opts(riotlimit.WithPacing(mode))}.play(t, func(t *testing.T, r *rig) {
-			r.spend(7, urlA)
-			var seconds []int
-			for _, at := range r.sentTimes() {
-				seconds = append(seconds, int(at.Round(ms)/second))
+			within(t, "the whole window", r.spend(10, urlA), 0, 10*second-1)
+			at := r.sentTimes()
+			equal(t, "the last of the burst", at[atOnce-1], 0)
+			for i := atOnce; i < len(at); i++ {
+				within(t, "a later gap", at[i]-at[i-1], second, 2*second)
 			}
-			equal(t, "seconds of sending", seconds, want)
 		})
 	}
 }

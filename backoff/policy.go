@@ -2,32 +2,67 @@ package backoff
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
+
+	"github.com/riotlimit/riotlimit/report"
 )
 
-// RetryTransient is the default policy. It retries a 429, 502, 503 or 504, and
-// the network errors that go-retryablehttp expects to pass.
+// RetryTransient is the default policy. It retries a 429, 500, 502, 503 or 504, and
+// the network errors that go-retryablehttp expects to pass. It never retries a
+// refusal by the limiter, so it also suits a retryablehttp.Client above one.
 func RetryTransient(ctx context.Context, resp *http.Response, err error) (bool, error) {
 	if err == nil {
 		switch resp.StatusCode {
-		case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		case http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 			return true, nil
 		}
 	}
 	return RetryExceptServerErrors(ctx, resp, err)
 }
 
-// RetryExceptServerErrors is RetryTransient without the 502, 503 and 504.
+// RetryExceptServerErrors is RetryTransient without the 500, 502, 503 and 504.
 func RetryExceptServerErrors(ctx context.Context, resp *http.Response, err error) (bool, error) {
-	if err != nil {
+	switch {
+	case isRefusal(err):
+		return false, nil
+	case err != nil:
 		return retryablehttp.DefaultRetryPolicy(ctx, nil, err)
 	}
 	return resp.StatusCode == http.StatusTooManyRequests, nil
+}
+
+func isRefusal(err error) bool {
+	if err == nil {
+		return false
+	}
+	var refused *report.RefusedError
+	return errors.As(err, &refused) || errors.Is(err, report.ErrBadRequest)
+}
+
+// policyContext keeps a policy from blocking: the Err of a clockwork context
+// waits until there is one.
+type policyContext struct{ context.Context }
+
+func forPolicyContext(ctx context.Context) context.Context {
+	if ctx.Done() == nil {
+		return ctx
+	}
+	return policyContext{ctx}
+}
+
+func (c policyContext) Err() error {
+	select {
+	case <-c.Done():
+		return c.Context.Err()
+	default:
+		return nil
+	}
 }
 
 // forPolicy wraps an error as http.Client would, which is the form that

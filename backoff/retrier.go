@@ -9,15 +9,16 @@ package backoff
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
 	"github.com/jonboulle/clockwork"
 
+	"github.com/riotlimit/riotlimit/headers"
 	"github.com/riotlimit/riotlimit/internal/call"
 	"github.com/riotlimit/riotlimit/internal/event"
-	"github.com/riotlimit/riotlimit/internal/wire"
 	"github.com/riotlimit/riotlimit/report"
 )
 
@@ -35,6 +36,10 @@ type Config struct {
 	// A reply that asks for more than MaxRetryAfter is returned at once. The default is 120 s.
 	MaxRetryAfter time.Duration
 
+	// These are as riotlimit's WithMaxWait, WithAttemptTimeout and WithBaseURL.
+	MaxWait, AttemptTimeout time.Duration
+	BaseURL                 string
+
 	Clock clockwork.Clock
 	Hooks report.Hooks
 }
@@ -42,15 +47,13 @@ type Config struct {
 // A Retrier is an http.RoundTripper that repeats attempts which failed for a
 // passing reason. It is safe for concurrent use.
 type Retrier struct {
-	call.Layer
-	next      http.RoundTripper
-	config    Config
-	exhausted exhausted
+	next   *call.Next
+	config Config
 }
 
 var _ http.RoundTripper = (*Retrier)(nil)
 
-// NewRetrier returns a Retrier over base, where nil means http.DefaultTransport.
+// NewRetrier returns a Retrier over base, where nil is as for riotlimit.New.
 func NewRetrier(base http.RoundTripper, config Config) (*Retrier, error) {
 	const longest = 120 * time.Second // a development key's longer window
 	config.Attempts = cmp.Or(config.Attempts, 4)
@@ -66,41 +69,35 @@ func NewRetrier(base http.RoundTripper, config Config) (*Retrier, error) {
 	if config.Attempts < 0 || config.MinDelay < 0 || config.MaxDelay < config.MinDelay || config.MaxRetryAfter < 0 {
 		return nil, errors.New("backoff: Attempts, MinDelay and MaxRetryAfter must not be negative, nor MaxDelay below MinDelay")
 	}
-	r := &Retrier{next: call.Next(base), config: config}
-	return r, r.exhausted.init()
+	settings, err := call.NewSettings(config.MaxWait, config.AttemptTimeout, config.BaseURL)
+	if err != nil {
+		return nil, fmt.Errorf("backoff: %w", err)
+	}
+	return &Retrier{next: call.NewNext(base, settings, config.Clock), config: config}, nil
 }
 
 // RoundTrip implements http.RoundTripper.
 func (r *Retrier) RoundTrip(req *http.Request) (*http.Response, error) {
-	c, err := call.For(req)
+	req, c, err := r.next.Join(req, r)
+	if err == nil && r.config.Attempts > 1 {
+		req, err = call.Replayable(req)
+	}
 	if err != nil {
 		return nil, err
 	}
-	attempts := r.config.Attempts
-	if attempts > 1 {
-		if err := c.BufferBody(); err != nil {
-			return nil, err
-		}
-	}
-	if r.exhausted.take(req, r.config.Clock.Now) {
-		attempts = 1
-	}
-	resp, err := r.next.RoundTrip(&c.Req)
-	for retry := 0; err == nil || !isOurs(err); retry++ {
-		again, fatal := r.config.CheckRetry(c, resp, forPolicy(req, err))
-		switch {
-		case !again || !mayResend(c, resp):
-			return settle(resp, err, fatal)
-		case retry+1 == attempts:
-			r.noteExhausted(req, resp)
+	resp, err := r.next.Send(req, c)
+	for retry := 0; err == nil || !isRefusal(err) && call.Err(req) == nil; retry++ {
+		again, fatal := r.config.CheckRetry(forPolicyContext(req.Context()), resp, forPolicy(req, err))
+		if !again || !mayResend(req, resp) || retry+1 == r.config.Attempts {
 			return settle(resp, err, fatal)
 		}
-		if again, fatal = r.wait(c, resp, retry); !again {
+		next, fatal := r.wait(req, c, resp, retry)
+		if next == nil {
 			return settle(resp, err, fatal)
 		}
 		last, key := resp, c.Key
-		resp, err = r.next.RoundTrip(&c.Req)
-		if last != nil && isOurs(err) && c.Err() == nil { // Riot's reply says more than our refusal
+		resp, err = r.next.Send(next, c)
+		if last != nil && isRefusal(err) && call.Err(req) == nil { // Riot's reply says more than our refusal
 			c.Key = key
 			return last, nil
 		}
@@ -118,42 +115,27 @@ func settle(resp *http.Response, err, fatal error) (*http.Response, error) {
 	return resp, err
 }
 
-func isOurs(err error) bool {
-	var refused *report.RefusedError
-	return errors.As(err, &refused) || errors.Is(err, report.ErrBadRequest)
-}
-
 // mayResend holds for a 429 of any verb: Riot refused it before acting on it.
-func mayResend(c *call.Call, resp *http.Response) bool {
-	return c.CanResend() && (c.Idempotent() || event.Status(resp) == http.StatusTooManyRequests)
+func mayResend(req *http.Request, resp *http.Response) bool {
+	return call.CanResend(req) && (call.Idempotent(req) || event.Status(resp) == http.StatusTooManyRequests)
 }
 
-func (r *Retrier) retryAfter(resp *http.Response) time.Duration {
-	if resp == nil {
-		return 0
+// wait sits out the delay before a retry, and returns the request for it, or nil if there is to be none.
+func (r *Retrier) wait(req *http.Request, c *call.Call, resp *http.Response, retry int) (*http.Request, error) {
+	var delay time.Duration
+	if resp != nil {
+		delay = headers.Parse(resp.Header).RetryAfter
 	}
-	return wire.RetryAfter(resp.Header, r.config.Clock.Now())
-}
-
-func (r *Retrier) noteExhausted(req *http.Request, resp *http.Response) {
-	if r.config.Attempts > 1 {
-		r.exhausted.add(req, r.config.Clock.Now().Add(min(r.retryAfter(resp), r.config.MaxRetryAfter)))
-	}
-}
-
-// wait sits out the delay before a retry, and reports whether to make it.
-func (r *Retrier) wait(c *call.Call, resp *http.Response, retry int) (bool, error) {
-	delay := r.retryAfter(resp)
 	switch {
 	case delay > r.config.MaxRetryAfter:
-		return false, nil
+		return nil, nil
 	case r.config.Backoff != nil:
 		delay = max(r.config.Backoff(r.config.MinDelay, r.config.MaxDelay, retry, resp), 0)
 	case delay == 0:
 		delay = exponential(r.config.MinDelay, r.config.MaxDelay, retry)
 	}
-	if soonest := max(delay, c.RetryIn); soonest >= c.TimeLeft(r.config.Clock) || soonest > c.WaitLeft() {
-		return false, nil
+	if soonest := max(delay, c.RetryIn); soonest >= call.TimeLeft(req.Context(), r.config.Clock) || soonest > c.Terms().WaitLeft {
+		return nil, nil
 	}
 	event.Fire(r.config.Hooks.Retry, report.Retry{Request: event.Request(c), Status: event.Status(resp), Wait: delay}, resp)
 
@@ -161,18 +143,20 @@ func (r *Retrier) wait(c *call.Call, resp *http.Response, retry int) (bool, erro
 	defer timer.Stop()
 	due := false
 	if resp != nil { // frees the connection for the length of the wait
-		_, due = c.Peek(resp, timer.Chan())
+		_, due = call.Peek(req, resp, timer.Chan())
 	}
 	if !due {
 		select {
 		case <-timer.Chan():
-		case <-c.Done():
-			return false, c.Err()
+		case <-req.Context().Done():
+		case <-call.Cancelled(req):
 		}
 	}
+	if err := call.Err(req); err != nil {
+		return nil, err
+	}
 	c.Backoff += delay
-	err := c.Rewind()
-	return err == nil, err
+	return call.Rewind(req)
 }
 
 func closeBody(resp *http.Response) {

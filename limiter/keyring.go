@@ -3,29 +3,25 @@ package limiter
 import (
 	"fmt"
 	"hash/maphash"
-	"slices"
-	"sync"
 	"sync/atomic"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
-	"github.com/jonboulle/clockwork"
 
 	"github.com/riotlimit/riotlimit/internal/apikey"
 )
 
-// mostOwners bounds the memory of which key encrypted which ID, to about 8 MiB.
-const mostOwners = 65_536
+// maxOwners bounds the memory of which key encrypted which ID, to about 8 MiB.
+const maxOwners = 65_536
 
 // A Keyring holds the keys of one or more Selectors. It is safe for concurrent
 // use, and printing it shows no key.
 type Keyring struct {
-	keys   apikey.Ring
-	turns  atomic.Uint64
-	seed   maphash.Seed
-	owners *lru.Cache[uint64, *apikey.Key]
-
-	mu         sync.Mutex  // guards registries
-	registries []*Registry // where requests may be waiting for these keys
+	keys    apikey.Ring
+	carried apikey.Carried
+	turns   atomic.Uint64
+	seed    maphash.Seed
+	owners  *lru.Cache[uint64, *apikey.Key]
 }
 
 // NewKeyring returns a keyring with a key for each of some games, and a pool for
@@ -34,15 +30,16 @@ type Keyring struct {
 // Riot forbids pooling applications to get round its limits, and encrypts IDs
 // for each application: those fetched with one key do not work with another.
 func NewKeyring(pool []string, games map[string]string) (*Keyring, error) {
-	owners, err := lru.New[uint64, *apikey.Key](mostOwners)
-	if err != nil {
-		return nil, err
-	}
-	k := &Keyring{seed: maphash.MakeSeed(), owners: owners}
+	k := emptyKeyring()
 	if err := k.Replace(pool, games); err != nil {
 		return nil, err
 	}
 	return k, nil
+}
+
+func emptyKeyring() *Keyring {
+	owners, _ := lru.New[uint64, *apikey.Key](maxOwners) // only a size below 1 is an error
+	return &Keyring{carried: apikey.NewCarried(), seed: maphash.MakeSeed(), owners: owners}
 }
 
 // Replace swaps all the keys at once. Waiting requests move to the new keys, and
@@ -51,28 +48,15 @@ func (k *Keyring) Replace(pool []string, games map[string]string) error {
 	if err := k.keys.Replace(pool, games); err != nil {
 		return fmt.Errorf("limiter: %w", err)
 	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	for _, r := range k.registries {
-		r.wake()
-	}
 	return nil
 }
 
-func (k *Keyring) watch(r *Registry) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if !slices.Contains(k.registries, r) {
-		k.registries = append(k.registries, r)
-	}
-}
-
 // nextInTurn rotates through keys, passing over those that rest on the bench.
-func (k *Keyring) nextInTurn(keys []*apikey.Key, clock clockwork.Clock) *apikey.Key {
+func (k *Keyring) nextInTurn(keys []*apikey.Key, now time.Time) *apikey.Key {
 	key := keys[0]
 	for range len(keys) {
 		key = keys[(k.turns.Add(1)-1)%uint64(len(keys))]
-		if !key.Benched() || key.RestLeft(clock.Now()) == 0 {
+		if key.RestLeft(now) == 0 {
 			break
 		}
 	}

@@ -104,23 +104,6 @@ func TestCapAlone(t *testing.T) {
 	})
 }
 
-type middleware struct{ http.RoundTripper }
-
-func TestLayersWorkAcrossForeignMiddleware(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		w := newWitness("1:10", 0)
-		var priorities []string
-		pacer := must(limiter.NewPacer(w, limiter.PacerConfig{Hooks: report.Hooks{
-			Admission: func(a report.Admission) { priorities = append(priorities, a.Priority.String()) },
-		}}))
-		inOrder(t, limiter.NewSelector(middleware{pacer}, limiter.SelectorConfig{Keyring: must(limiter.NewKeyring([]string{"a"}, nil))}), "", "", "!")
-		w.saw(t, "0s a", "10s a", "20s a")
-		if want := []string{"normal", "high", "normal"}; !slices.Equal(priorities, want) {
-			t.Errorf("admitted %v, want %v", priorities, want)
-		}
-	})
-}
-
 func TestBadConfigs(t *testing.T) {
 	for field, config := range map[string]limiter.PacerConfig{
 		"InitialLimit": {InitialLimit: "20"},
@@ -142,43 +125,38 @@ type scriptedLedger struct {
 	settled []limiter.Settlement
 }
 
-func (l *scriptedLedger) Claim(_ context.Context, claim limiter.Claim) (limiter.Grant, error) {
-	grant := limiter.Grant{Wait: l.waits[0]}
-	if l.waits = l.waits[1:]; grant.Wait < 0 {
-		return grant, errors.New("down")
+func (l *scriptedLedger) Claim(context.Context, limiter.Claim) (limiter.Grant, error) {
+	wait := l.waits[0]
+	l.waits = l.waits[1:]
+	if wait < 0 {
+		return limiter.Grant{}, errors.New("down")
 	}
-	if grant.Wait <= claim.Within {
-		grant.Settle = func(s limiter.Settlement) { l.settled = append(l.settled, s) }
-	}
-	return grant, nil
+	return limiter.Grant{Wait: wait, Settle: func(s limiter.Settlement) { l.settled = append(l.settled, s) }}, nil
 }
 
-func TestLedgerIsOneMoreGate(t *testing.T) {
+func TestLedgerIsTheLastGate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w, ledger := newWitness("9:600", 0), &scriptedLedger{waits: []time.Duration{3 * time.Second, -1, time.Minute, time.Hour}}
+		w, ledger := newWitness("9:600", 0), &scriptedLedger{waits: []time.Duration{3 * time.Second, 0, 0, -1, time.Hour}}
 		registry := limiter.NewRegistry()
 		pacer := must(limiter.NewPacer(w, limiter.PacerConfig{Ledger: ledger, Registry: registry, Pacing: limiter.Bursty}))
-		inOrder(t, pacer, "api_key=a", "api_key=a")
+		// The first must ask again in 3 s. The urgent one need not wait for that, and the last finds the ledger down.
+		inOrder(t, pacer, "api_key=a", "api_key=a&!", "api_key=a")
 
-		fickle, cancel := context.WithCancel(t.Context())
-		time.AfterFunc(time.Second, cancel)
-		if err := get(fickle, pacer, match+"?api_key=a", false); !errors.Is(err, context.Canceled) {
-			t.Errorf("got %v, want a cancellation", err)
-		}
 		hurried, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		for range 2 { // the second is refused without a claim
-			if err := get(hurried, pacer, match+"?api_key=a", false); !errors.Is(err, context.DeadlineExceeded) {
-				t.Errorf("got %v, want a refusal", err)
+			var refused *report.RefusedError
+			if err := get(hurried, pacer, match+"?api_key=a", false); !errors.As(err, &refused) || refused.Wait != time.Hour {
+				t.Errorf("got %v, want a refusal with the ledger's wait", err)
 			}
 		}
 
-		w.saw(t, "3s a", "3s a")
-		if s := ledger.settled; len(s) != 2 || s[0].App[0].Limit != 9 || !s[1].Unsent {
-			t.Errorf("settled %+v, want one reply and one unsent request", s)
+		w.saw(t, "0s a", "3s a", "3s a")
+		if s := ledger.settled; len(s) != 2 || s[0].App[0].Limit != 9 {
+			t.Errorf("settled %+v, want two replies", s)
 		}
-		if used := registry.Snapshot()[0].Buckets[0].Windows[0].Used; used != 2 {
-			t.Errorf("%d slots are used, want 2", used)
+		if used := registry.Snapshot()[0].Buckets[0].Windows[0].Used; used != 3 {
+			t.Errorf("%d slots are used, want 3", used)
 		}
 	})
 }

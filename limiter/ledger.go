@@ -2,16 +2,21 @@ package limiter
 
 import (
 	"context"
+	"encoding/hex"
 	"time"
 
 	"github.com/riotlimit/riotlimit/headers"
+	"github.com/riotlimit/riotlimit/internal/call"
+	"github.com/riotlimit/riotlimit/limiter/internal/queue"
+	"github.com/riotlimit/riotlimit/limiter/internal/quota"
 )
 
-// A Ledger keeps the slots and pauses that several processes share. It is one
-// more gate: the pacer admits a request as usual, and then claims its slots from
-// the ledger, outside every lock. The contrib module has one on Redis.
+// A Ledger keeps the slots and pauses that several processes share. It is the
+// last gate: the pacer admits a request as usual, and then asks the ledger, outside
+// every lock. A request that must wait goes back to its own process's queue, so
+// no process's backlog stands in another's way. The contrib module has one on Redis.
 type Ledger interface {
-	// Claim books a slot in every window of both buckets, or in none. On an
+	// Claim takes a slot in every window of both buckets now, or in none. On an
 	// error the request leaves anyway, on the strength of Riot's counts.
 	Claim(ctx context.Context, claim Claim) (Grant, error)
 }
@@ -22,21 +27,21 @@ type Claim struct {
 	Key, Host, Operation string
 	// App and Method are the limits as this process knows them, which may be a guess.
 	App, Method []headers.Window
-	// Within is the longest wait worth booking.
-	Within time.Duration
-	// Lease is how long after its wait the request counts as in flight, if it is never settled.
+	// Urgent says that the request may use the room which normal ones leave.
+	// Burst is then how many urgent requests its process has lately sent at once.
+	Urgent bool
+	Burst  int
+	// Lease is how long the request counts as in flight, if it is never settled.
 	Lease time.Duration
 }
 
 // A Grant answers a Claim.
 type Grant struct {
-	// Wait is the time until the booked slots are free. If none were booked, it
-	// is the time until it is worth asking again.
+	// Wait is 0 if the slots were taken, and otherwise the time until it is worth asking again.
 	Wait time.Duration
-	// Settle is nil if no slots were booked. Otherwise the pacer calls it once.
+	// Settle, if not nil, is called once when a request that did not have to wait
+	// ends. It may come with an error, so that the ledger can record the request later.
 	Settle func(Settlement)
-	// Unbroken is how far back the ledger's record is complete.
-	Unbroken time.Duration
 }
 
 // A Settlement says how a request ended. Its slots stay taken for one window
@@ -50,4 +55,28 @@ type Settlement struct {
 	App, Method []headers.Window
 	// AppPause and MethodPause are what is left of each bucket's pause.
 	AppPause, MethodPause time.Duration
+}
+
+func claimFor(c *call.Call, permit *queue.Permit) Claim {
+	state := permit.State()
+	return Claim{
+		Key: hex.EncodeToString(permit.Key.ID[:]), Host: c.Host, Operation: state.Operation,
+		App: windowsOf(state.App), Method: windowsOf(state.Method),
+		Urgent: c.Terms().Urgent, Burst: state.UrgentBurst,
+		Lease: quota.LongestFlight + quota.LostMargin,
+	}
+}
+
+// settlementFor is for a permit that has ended with a reply.
+func settlementFor(permit *queue.Permit, info headers.Info) Settlement {
+	state := permit.State()
+	return Settlement{App: info.App, Method: info.Method, AppPause: state.AppPause, MethodPause: state.MethodPause}
+}
+
+func windowsOf(limits []quota.Limit) []headers.Window {
+	var all []headers.Window
+	for _, l := range limits {
+		all = append(all, headers.Window{Limit: l.Max, Span: l.Span})
+	}
+	return all
 }

@@ -4,16 +4,35 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/jonboulle/clockwork"
 
+	"github.com/riotlimit/riotlimit/headers"
 	"github.com/riotlimit/riotlimit/internal/apikey"
 	"github.com/riotlimit/riotlimit/internal/call"
-	"github.com/riotlimit/riotlimit/internal/event"
-	"github.com/riotlimit/riotlimit/internal/wire"
+	"github.com/riotlimit/riotlimit/internal/route"
+	"github.com/riotlimit/riotlimit/limiter/internal/pace"
+	"github.com/riotlimit/riotlimit/limiter/internal/queue"
+	"github.com/riotlimit/riotlimit/limiter/internal/quota"
 	"github.com/riotlimit/riotlimit/report"
+)
+
+// Pacing says how normal requests are spread within the limits.
+type Pacing int
+
+const (
+	// Smooth lets an idle key burst, so that a short script runs at once, and
+	// spreads a longer run evenly.
+	Smooth = Pacing(pace.Smooth)
+	// Even spreads requests evenly from the first, and never bursts.
+	Even = Pacing(pace.Even)
+	// Bursty sends as fast as the limits allow.
+	Bursty = Pacing(pace.Bursty)
 )
 
 // PacerConfig sets up a Pacer. A zero field takes its default.
@@ -33,6 +52,10 @@ type PacerConfig struct {
 	// Ledger, if set, shares the limits with other processes.
 	Ledger Ledger
 
+	// These are as riotlimit's WithMaxWait, WithAttemptTimeout and WithBaseURL.
+	MaxWait, AttemptTimeout time.Duration
+	BaseURL                 string
+
 	// Clock defaults to the registry's, and for a new registry to the real clock.
 	Clock clockwork.Clock
 	Hooks report.Hooks
@@ -41,103 +64,103 @@ type PacerConfig struct {
 // A Pacer is an http.RoundTripper that holds each request for Riot until it fits
 // the limits of its key, and lets other requests pass. It is safe for concurrent use.
 type Pacer struct {
-	call.Layer
-	next     http.RoundTripper
-	cap      *Cap // nil unless the base is one; next is then the cap's base
-	config   PacerConfig
-	registry *Registry
-	clock    clockwork.Clock
-	guess    []wire.Limit
-	budgets  map[string]budget
-	carried  carriedKeys
+	next          *call.Next
+	config        PacerConfig
+	hosts         *queue.Hosts
+	clock         clockwork.Clock
+	guess         []quota.Limit
+	budgets       map[string]queue.Budget
+	carried       apikey.Carried
+	ledgerAnswers atomic.Bool                 // the last claim had no error
+	watched       atomic.Pointer[apikey.Ring] // the last ring that was told to wake the hosts
 }
 
 var _ http.RoundTripper = (*Pacer)(nil)
 
-// NewPacer returns a Pacer over base, where nil means http.DefaultTransport.
+// NewPacer returns a Pacer over base, where nil is as for riotlimit.New.
 func NewPacer(base http.RoundTripper, config PacerConfig) (*Pacer, error) {
 	config.QueueLength = cmp.Or(config.QueueLength, 100_000)
 	if config.QueueLength < 0 || config.Pacing < Smooth || config.Pacing > Bursty {
 		return nil, errors.New("limiter: QueueLength is negative, or Pacing is none of Smooth, Even and Bursty")
 	}
-	p := &Pacer{next: call.Next(base), config: config, registry: cmp.Or(config.Registry, NewRegistry())}
-	if c, ok := base.(*Cap); ok {
-		p.cap, p.next = c, c.next
-	}
-	var err error
-	if p.guess, err = wire.ParseLimits(cmp.Or(config.InitialLimit, "20:1,100:120")); err != nil {
+	registry := cmp.Or(config.Registry, NewRegistry())
+	p := &Pacer{config: config, hosts: &registry.hosts, budgets: map[string]queue.Budget{}, carried: apikey.NewCarried()}
+
+	guess, err := headers.ParseLimits(cmp.Or(config.InitialLimit, "20:1,100:120"))
+	if err != nil {
 		return nil, fmt.Errorf("limiter: InitialLimit: %w", err)
 	}
-	if p.budgets, err = cleanBudgets(config.Budgets); err != nil {
-		return nil, fmt.Errorf("limiter: Budgets: %w", err)
+	for _, w := range guess {
+		p.guess = append(p.guess, quota.Limit{Max: w.Limit, Span: w.Span})
 	}
-	if p.clock, err = p.registry.Clock(config.Clock); err != nil {
+	for typed, share := range config.Budgets {
+		if err := call.CheckBudget(typed, share); err != nil {
+			return nil, fmt.Errorf("limiter: Budgets: %w", err)
+		}
+		name := call.CleanName(typed)
+		p.budgets[name] = queue.Budget{Name: name, Share: share}
+	}
+	settings, err := call.NewSettings(config.MaxWait, config.AttemptTimeout, config.BaseURL)
+	if err != nil {
 		return nil, fmt.Errorf("limiter: %w", err)
 	}
+	if p.clock, err = registry.Clock(config.Clock); err != nil {
+		return nil, fmt.Errorf("limiter: %w", err)
+	}
+	p.ledgerAnswers.Store(config.Ledger != nil)
+	p.next = call.NewNext(base, settings, p.clock)
 	return p, nil
 }
 
 // RoundTrip implements http.RoundTripper.
 func (p *Pacer) RoundTrip(req *http.Request) (*http.Response, error) {
-	c, err := call.For(req)
+	req, c, err := p.next.Join(req, p)
 	if err != nil {
 		return nil, err
 	}
 	if c.Host == "" {
-		return p.next.RoundTrip(&c.Req)
+		return p.next.Send(req, c)
 	}
-	if c.Keys == (apikey.Choice{}) { // no selector above
-		c.Keys = p.carried.of(c)
+	if c.Keys == (apikey.Choice{}) { // no selector is above
+		c.Keys, _ = c.Choice(req, nil, p.carried) // only a ring can cause an error
 	}
-	var a pass
-	resp, err := p.attempt(c, &a)
-	if !a.sent {
-		return nil, err
-	}
-	if resp == nil || resp.StatusCode >= http.StatusTooManyRequests {
-		c.RetryIn, _ = p.estimate(c, leastWait) // an error will meet the retry itself
-	}
-	for _, change := range a.changes {
-		if change != nil {
-			change.Request = event.Request(c)
-			event.Fire(p.config.Hooks.LimitChange, *change, resp)
-		}
-	}
-	event.Reply(p.config.Hooks.Reply, c, resp, a.took)
-	return resp, err
+	a := attempt{pacer: p, req: req, call: c}
+	a.cap, _ = p.next.Below().(*Cap)
+	return a.run()
 }
 
-// attempt obtains a pass, sends, and ends the pass, even if something panics.
-func (p *Pacer) attempt(c *call.Call, a *pass) (resp *http.Response, err error) {
-	defer func() {
-		if a.end(p, resp); !a.sent {
-			_ = c.Fail(nil)
-		}
-	}()
-	queued := c.Queued
-	c.Key = nil
-	if err = a.obtain(p, c); err == nil {
-		c.Key = a.ticket.key
+// request describes c to the queue.
+func (p *Pacer) request(req *http.Request, c *call.Call, below *Cap) (queue.Request, error) {
+	terms := c.Terms()
+	budget, known := p.budgets[terms.Budget]
+	if !known && terms.Budget != "" {
+		return queue.Request{}, fmt.Errorf("%w: unknown budget %.24q, want one of %q",
+			report.ErrBadRequest, terms.Budget, slices.Sorted(maps.Keys(p.budgets)))
 	}
-	if p.reportAdmission(c, c.Queued-queued, err); err != nil {
-		return nil, err
+	var places *queue.Cap
+	if below != nil {
+		places = below.places
 	}
-	if p.config.Hooks.Reply != nil { // nothing else needs these readings of the clock
-		defer func(start time.Time) { a.took = p.clock.Since(start) }(p.clock.Now())
-	}
-	a.sent = true
-	return p.next.RoundTrip(&c.Req)
+	deadline, _ := req.Context().Deadline()
+	return queue.Request{
+		Class: queue.Class{
+			Keys: c.Keys, Operation: c.Route.Operation, Budget: budget,
+			Urgent: terms.Urgent, Mode: pace.Mode(p.config.Pacing), Cap: places,
+			Gated: terms.Urgent && p.ledgerAnswers.Load(),
+		},
+		Unlisted: c.Route.Index == route.Unlisted,
+		Tenant:   cmp.Or(terms.Tenant, terms.Budget),
+		Unit:     c.Unit,
+		TimeLeft: call.TimeLeft(req.Context(), p.clock), WaitLeft: terms.WaitLeft, WantedIn: terms.WantedIn, Deadline: deadline,
+		Guess: p.guess, MaxWaiting: p.config.QueueLength,
+	}, nil
 }
 
-func (p *Pacer) reportAdmission(c *call.Call, waited time.Duration, err error) {
-	if p.config.Hooks.Admission == nil || errors.Is(err, report.ErrBadRequest) {
-		return
+// estimate returns how long c would wait if it were sent now: at least, and likely.
+func (p *Pacer) estimate(req *http.Request, c *call.Call) (least, likely time.Duration, err error) {
+	r, err := p.request(req, c, nil)
+	if h := p.hosts.Find(c.Host); h != nil && err == nil {
+		least, likely = h.Estimate(r)
 	}
-	admission := report.Admission{Request: event.Request(c), Outcome: report.Admitted, Waited: waited}
-	if refused := (*report.RefusedError)(nil); errors.As(err, &refused) {
-		admission.Outcome = refused.Outcome
-	} else if err != nil {
-		admission.Outcome = report.Cancelled
-	}
-	p.config.Hooks.Admission(admission)
+	return least, likely, err
 }

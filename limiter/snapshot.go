@@ -2,9 +2,11 @@ package limiter
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
+
+	"github.com/riotlimit/riotlimit/limiter/internal/queue"
+	"github.com/riotlimit/riotlimit/limiter/internal/quota"
 )
 
 // HostState is one host in a snapshot.
@@ -26,11 +28,15 @@ type BucketState struct {
 	Operation string
 	// Windows are shortest first. There are none while a method's limit is unknown.
 	Windows []WindowState
-	// Pause is what is left of a pause that Riot asked for.
+	// Pause is what is left of a pause after a 429 or a run of failures.
 	Pause time.Duration
 	// Queued counts the requests that may take a slot here. One that any key
 	// of a pool may serve counts under each of them.
 	Queued Queued
+	// Benched says that Riot keeps rejecting the key.
+	Benched bool
+	// Budgets holds the share of the windows of each budget that has been used here, by name.
+	Budgets map[string][]WindowState
 }
 
 // WindowState is one window of a bucket.
@@ -45,70 +51,39 @@ type WindowState struct {
 
 // Snapshot returns the state of every host, in order of name. It does not wait for any request.
 func (r *Registry) Snapshot() []HostState {
-	hosts := r.all()
 	var all []HostState
-	for _, name := range slices.Sorted(maps.Keys(hosts)) {
-		all = append(all, hosts[name].snapshot())
+	for _, h := range r.hosts.All() {
+		state := HostState{Host: h.Name()}
+		state.Queued = Queued(h.Visit(func(v queue.View) { state.Buckets = append(state.Buckets, bucketState(v)) }))
+		slices.SortFunc(state.Buckets, func(a, b BucketState) int {
+			return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Operation, b.Operation))
+		})
+		all = append(all, state)
 	}
 	return all
 }
 
-func (h *host) snapshot() HostState {
-	h.lock()
-	defer h.mu.Unlock()
-	state := HostState{Host: h.name}
-	queued := map[*bucket]Queued{}
-	for _, l := range h.lanes {
-		state.Queued = state.Queued.plus(l)
-		keys, _ := l.keys.Keys() // an error leaves none
-		for _, key := range keys {
-			for _, b := range h.chainLocked(key, &l.need) {
-				queued[b] = queued[b].plus(l)
-			}
-		}
+func bucketState(v queue.View) BucketState {
+	state := BucketState{
+		Key: v.Key.Label, Operation: v.Operation, Windows: windowStates(v.Now, v.Bucket),
+		Pause: max(v.Bucket.PausedUntil()-v.Now, 0), Queued: Queued(v.Waiting), Benched: v.Key.Benched(),
 	}
-	operations := slices.Clone(listed)
-	for _, op := range h.unlisted {
-		operations = append(operations, *op)
+	if len(v.Budgets) > 0 {
+		state.Budgets = map[string][]WindowState{}
 	}
-	for _, a := range h.accounts {
-		if a.key.Retired() && a.idle(h.now) {
-			continue
-		}
-		add := func(operation string, b *bucket) {
-			state.Buckets = append(state.Buckets,
-				BucketState{a.key.Label, operation, b.windowStates(h.now), max(b.pausedUntil-h.now, 0), queued[b]})
-		}
-		add("", &a.app)
-		for _, op := range operations {
-			if op.index < len(a.chains) && a.chains[op.index] != nil {
-				add(op.name, a.chains[op.index].method())
-			}
-		}
+	for name, share := range v.Budgets {
+		state.Budgets[name] = windowStates(v.Now, share)
 	}
-	slices.SortFunc(state.Buckets, func(a, b BucketState) int {
-		return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Operation, b.Operation))
-	})
 	return state
 }
 
-func (q Queued) plus(l *lane) Queued {
-	if l.urgent {
-		q.High += l.len()
-	} else {
-		q.Normal += l.len()
-	}
-	return q
-}
-
-func (b *bucket) windowStates(now moment) []WindowState {
+func windowStates(now quota.Time, b *quota.Bucket) []WindowState {
 	var all []WindowState
-	for i := range b.windows {
-		w := &b.windows[i]
-		used := w.used(now, b.inFlight)
-		state := WindowState{Limit: w.Most, Span: w.Span, Used: used, Remaining: max(w.Most-used, 0)}
+	for _, w := range b.Windows() {
+		limit, used := w.Limit(), w.Used(now)
+		state := WindowState{Limit: limit.Max, Span: limit.Span, Used: used, Remaining: max(limit.Max-used, 0)}
 		if used > 0 {
-			state.Reset = min(w.roomAt(now, b.inFlight, state.Remaining+1)-now, w.Span)
+			state.Reset = w.RoomAt(now, state.Remaining+1) - now
 		}
 		all = append(all, state)
 	}

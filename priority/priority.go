@@ -2,14 +2,10 @@
 //
 // A request takes its level from the header X-Priority, else from its context,
 // else from its client. The header's value is "high", in any letter case;
-// anything else means Normal. The header is never sent on.
+// anything else means Normal. The header is never sent to Riot.
 package priority
 
-import (
-	"context"
-
-	"github.com/riotlimit/riotlimit/internal/call"
-)
+import "context"
 
 // A Level says how urgent a request is.
 type Level int
@@ -30,7 +26,15 @@ func (l Level) String() string {
 	return "normal"
 }
 
+type levelKey struct{}
+
 // With returns a context whose requests have the given level.
 func With(ctx context.Context, level Level) context.Context {
-	return call.WithHint(ctx, func(h *call.Hints) { h.Urgent, h.HasPriority = level >= High, true })
+	return context.WithValue(ctx, levelKey{}, level)
+}
+
+// From returns the level that With gave to ctx, and reports whether it gave one.
+func From(ctx context.Context) (Level, bool) {
+	level, ok := ctx.Value(levelKey{}).(Level)
+	return level, ok
 }

@@ -14,6 +14,7 @@ type Hooks struct {
 	Retry       func(Retry)
 	LimitChange func(LimitChange)
 	Bench       func(Bench)
+	CacheUse    func(CacheUse)
 }
 
 // A Request names the request that an event is about.
@@ -22,6 +23,8 @@ type Request struct {
 	Priority        priority.Level
 	// Key is the key's label. It is empty until a key is bound.
 	Key string
+	// Budget and Tenant are empty if the request names none.
+	Budget, Tenant string
 }
 
 // An Admission is the end of one attempt's wait for quota.
@@ -29,6 +32,8 @@ type Admission struct {
 	Request
 	Outcome Outcome
 	Waited  time.Duration
+	// Limit is that of the RefusedError, if there is one.
+	Limit string
 }
 
 // A Reply is the end of one attempt.
@@ -59,8 +64,28 @@ type LimitChange struct {
 	Old, New string
 }
 
-// A Bench says that a pool stopped using a key after three 401s in a row, or took it back.
+// A Bench says that Riot keeps rejecting a key, or takes it again. Meanwhile a
+// pool does without the key, if it has another that works.
 type Bench struct {
 	Request
 	Recovered bool
 }
+
+// A CacheUse says how the cache dealt with a request.
+type CacheUse struct {
+	Request
+	Result CacheResult
+}
+
+// A CacheResult says where a reply came from.
+type CacheResult string
+
+// Only a miss takes quota.
+const (
+	// CacheHit is a reply that the cache had kept.
+	CacheHit CacheResult = "hit"
+	// CacheMerged is the reply to another caller's identical request.
+	CacheMerged CacheResult = "merged"
+	// CacheMiss is a request that went on to the layers below.
+	CacheMiss CacheResult = "miss"
+)

@@ -16,6 +16,8 @@ type Stats struct {
 	Attempts int
 	// Key is the label of the key that served the last attempt.
 	Key string
+	// Cached says that the reply took no quota: the cache had kept it, or another caller had asked for it.
+	Cached bool
 }
 
 // StatsOf returns the stats of a response, which are zero if riotlimit did not handle it.
@@ -24,5 +26,5 @@ func StatsOf(resp *http.Response) Stats {
 	if c == nil {
 		return Stats{}
 	}
-	return Stats{Queued: c.Queued, Backoff: c.Backoff, Attempts: c.Attempts, Key: c.KeyLabel()}
+	return Stats{Queued: c.Queued, Backoff: c.Backoff, Attempts: c.Attempts, Key: c.KeyLabel(), Cached: c.Cached}
 }

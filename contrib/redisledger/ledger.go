@@ -4,8 +4,9 @@
 //	ledger := redisledger.New(redisClient, redisledger.Config{})
 //	client, err := riotlimit.Wrap(http.DefaultClient, riotlimit.WithKey(key), riotlimit.WithLedger(ledger))
 //
-// Queues, priority and pacing stay in each process. While Redis is down or slow,
-// each carries on from the counts in Riot's replies.
+// Queues and pacing stay in each process. Redis is the last gate before a request
+// leaves, and keeps room for urgent ones. While it is down or slow, each process
+// carries on from the counts in Riot's replies.
 package redisledger
 
 import (
@@ -16,6 +17,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"strings"
 	"time"
 
@@ -37,7 +39,8 @@ var (
 
 // Config sets up a Ledger. A zero field takes its default.
 type Config struct {
-	// Timeout is how long Redis may take before it counts as down. The default is 250 ms.
+	// Timeout is how long Redis may take before it counts as down. It includes
+	// connecting and loading the script, a dozen round trips. The default is 2 s.
 	Timeout time.Duration
 	// Logger gets one line when Redis is lost, and one when it is back. The default is slog.Default.
 	Logger *slog.Logger
@@ -50,7 +53,7 @@ type Ledger struct {
 	client  redis.Scripter
 	timeout time.Duration
 	clock   clockwork.Clock
-	health  health
+	outage  outage
 }
 
 var _ limiter.Ledger = (*Ledger)(nil)
@@ -63,9 +66,9 @@ func New(client redis.Scripter, config Config) *Ledger {
 	}
 	return &Ledger{
 		client:  client,
-		timeout: cmp.Or(max(config.Timeout, 0), 250*time.Millisecond),
+		timeout: cmp.Or(max(config.Timeout, 0), 2*time.Second),
 		clock:   config.Clock,
-		health:  health{logger: cmp.Or(config.Logger, slog.Default())},
+		outage:  outage{logger: cmp.Or(config.Logger, slog.Default()), clock: config.Clock},
 	}
 }
 
@@ -82,56 +85,79 @@ func newEntry(claim limiter.Claim) entry {
 	return entry{[]string{app + ":slots", app + ":state", method + ":slots", method + ":state"}, rand.Text()[:16]}
 }
 
-// Claim implements limiter.Ledger.
-func (l *Ledger) Claim(ctx context.Context, claim limiter.Claim) (limiter.Grant, error) {
-	ctx = context.WithoutCancel(ctx) // slots that were booked must be settled, whoever has left
-	e := newEntry(claim)
-	answer, err := l.run(ctx, e, "claim", claim.App, claim.Method, claim.Within, claim.Lease)
-	if err != nil {
-		return limiter.Grant{}, err
-	}
-	booked, wait, age := answer[0] == 1, time.Duration(answer[1])*time.Millisecond, time.Duration(answer[2])*time.Millisecond
-	grant := limiter.Grant{Wait: wait, Unbroken: l.health.unbroken(l.clock.Now(), age)}
-	if booked {
-		grant.Settle = func(s limiter.Settlement) {
-			action := "settle"
-			if s.Unsent {
-				action = "void"
-			}
-			_, _ = l.run(ctx, e, action, s.App, s.Method, s.Margin, s.AppPause, s.MethodPause) // failing that, the lease runs out
-		}
-	}
-	return grant, nil
-}
-
 var errDown = errors.New("redisledger: Redis is down")
 
-func (l *Ledger) run(ctx context.Context, e entry, action string, app, method []headers.Window, times ...time.Duration) ([]int64, error) {
-	if !l.health.worthTrying(l.clock.Now()) {
-		return nil, errDown
+// Claim implements limiter.Ledger.
+func (l *Ledger) Claim(ctx context.Context, claim limiter.Claim) (limiter.Grant, error) {
+	e := newEntry(claim)
+	cancel := l.settlement(e, limiter.Settlement{Unsent: true})
+	if l.outage.active(cancel) {
+		return limiter.Grant{}, errDown
 	}
+	burst := 0
+	if claim.Urgent {
+		burst = max(claim.Burst, 1)
+	}
+	wait, err := l.run(ctx, e, "claim", claim.App, claim.Method, milliseconds(claim.Lease), int64(burst))
+	if wait > 0 {
+		return limiter.Grant{Wait: wait}, nil
+	}
+	// A claim that failed may have reached Redis all the same, or may be about to.
+	claimed := err == nil
+	return limiter.Grant{Settle: func(s limiter.Settlement) {
+		settle := l.settlement(e, s)
+		if !claimed || l.outage.active(settle) || settle(context.Background()) != nil {
+			l.outage.owe(settle, claim.Lease)
+		}
+	}}, err
+}
+
+// settlement returns the command that settles a request which has just ended. It may run much later.
+func (l *Ledger) settlement(e entry, s limiter.Settlement) command {
+	action, ended := "settle", l.clock.Now()
+	if s.Unsent {
+		action = "cancel"
+	}
+	return func(ctx context.Context) error {
+		ago := l.clock.Since(ended)
+		_, err := l.run(ctx, e, action, s.App, s.Method, milliseconds(s.Margin-ago), milliseconds(s.AppPause-ago), milliseconds(s.MethodPause-ago))
+		return err
+	}
+}
+
+// run returns when Redis answers, the timeout passes or ctx ends.
+func (l *Ledger) run(ctx context.Context, e entry, action string, app, method []headers.Window, numbers ...int64) (time.Duration, error) {
 	args := []any{action, e.id, limitsText(app), limitsText(method)}
-	for _, t := range times {
-		args = append(args, (t + time.Millisecond - 1).Milliseconds())
+	for _, n := range numbers {
+		args = append(args, n)
 	}
 
 	// go-redis heeds a context's deadline only if its options say so.
-	ctx, cancel := context.WithCancel(ctx)
+	inner, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	done := make(chan *redis.Cmd, 1)
-	go func() { done <- script.Run(ctx, l.client, e.keys, args...) }()
+	go func() { done <- script.Run(inner, l.client, e.keys, args...) }()
 	timer := l.clock.NewTimer(l.timeout)
 	defer timer.Stop()
-	var answer []int64
 	var err error
 	select {
 	case cmd := <-done:
-		answer, err = cmd.Int64Slice()
+		var wait int64
+		if wait, err = cmd.Int64(); err == nil {
+			return time.Duration(wait) * time.Millisecond, nil
+		}
 	case <-timer.Chan():
 		err = fmt.Errorf("no answer within %v", l.timeout)
+	case <-ctx.Done():
+		return 0, ctx.Err()
 	}
-	l.health.note(l.clock.Now(), err)
-	return answer, err
+	l.outage.note(err)
+	return 0, err
+}
+
+// milliseconds rounds up, so that no slot frees early.
+func milliseconds(d time.Duration) int64 {
+	return int64(math.Ceil(float64(d) / float64(time.Millisecond)))
 }
 
 func limitsText(windows []headers.Window) string {

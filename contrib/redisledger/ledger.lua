@@ -1,5 +1,6 @@
--- Books and settles slots. docs/redis.md describes the layout. Times are in
--- milliseconds on Redis's clock.
+-- Claims and settles slots. docs/processes.md describes the layout. Times are in
+-- milliseconds on Redis's clock. Every action is safe to repeat, since a client
+-- resends a script whose reply was lost.
 --
 -- KEYS: the application bucket's slots and state, then the method bucket's.
 -- ARGV: the action, the request's ID, each bucket's limits, then the action's own.
@@ -14,11 +15,12 @@ for i = 1, 2 do
   if action == 'settle' and given ~= '' then
     redis.call('HSET', b.state, 'limits', given)
   end
-  local state = redis.call('HMGET', b.state, 'limits', 'paused_until')
+  local state = redis.call('HMGET', b.state, 'limits', 'paused_until', 'burst', 'burst_until')
   b.paused_until = tonumber(state[2]) or 0
+  b.burst = now < (tonumber(state[4]) or 0) and tonumber(state[3]) or 0
   -- A new process only has a guess, so limits that a reply gave come first.
-  for most, seconds in string.gmatch(state[1] or given, '(%d+):(%d+)') do
-    table.insert(b.windows, { most = tonumber(most), span = seconds * 1000 })
+  for limit, seconds in string.gmatch(state[1] or given, '(%d+):(%d+)') do
+    table.insert(b.windows, { limit = tonumber(limit), span = seconds * 1000 })
     b.longest = math.max(b.longest, seconds * 1000)
   end
   buckets[i] = b
@@ -29,57 +31,74 @@ local function hold(b, ends_at)
   redis.call('ZADD', b.slots, ends_at, id)
   redis.call('HSETNX', b.state, 'since', now)
   local ttl = math.max(ends_at + b.longest, b.paused_until) - now
-  ttl = math.max(ttl, redis.call('PTTL', b.state))
+  ttl = math.max(ttl, redis.call('PTTL', b.state), 1)
   redis.call('PEXPIRE', b.slots, ttl)
   redis.call('PEXPIRE', b.state, ttl)
 end
 
-if action == 'void' then
+if action == 'cancel' then
   for _, b in ipairs(buckets) do
     redis.call('ZREM', b.slots, id)
   end
-  return {}
+  return 0
 end
 
 if action == 'settle' then
-  local margin = tonumber(ARGV[5])
+  local ends_in = tonumber(ARGV[5])
   for i, b in ipairs(buckets) do
     local pause = tonumber(ARGV[5 + i])
     if pause > 0 and now + pause > b.paused_until then
       b.paused_until = now + pause
       redis.call('HSET', b.state, 'paused_until', b.paused_until)
     end
-    hold(b, now + 1 + margin) -- now was rounded down
+    hold(b, now + 1 + ends_in) -- now was rounded down
   end
-  return {}
+  return 0
 end
 
-local within, lease = tonumber(ARGV[5]), tonumber(ARGV[6])
-local known = true
+-- A claim. It returns 0 if it has its slots, and otherwise how long to wait.
+if redis.call('ZSCORE', buckets[1].slots, id) then
+  return 0
+end
+local lease, burst = tonumber(ARGV[5]), tonumber(ARGV[6]) -- burst is 0 for a normal request
+
+-- Returns when a window will hold fewer than n requests.
+local function room_at(b, w, n)
+  local ends_at = tonumber(redis.call('ZREVRANGE', b.slots, n - 1, n - 1, 'WITHSCORES')[2])
+  -- A time that is still to come is only a lease, and its request may end at any moment.
+  return ends_at and math.min(ends_at, now + 1) + w.span or now
+end
+
+-- Normal requests leave some slots for urgent ones: free, or freeing within the
+-- grace. This log rolls, so unlike in a fixed window they never get that room
+-- back. It is therefore small: what a production key frees within the grace, and
+-- for known bursts up to twice that, or 8 slots of a small window.
+local grace = 250
+local function headroom(b, w)
+  local wanted = math.min(2 * b.burst, math.max(0.05 * w.limit, 8))
+  return math.floor(math.min(math.max(wanted, math.min(0.025 * w.limit, 12)), w.limit / 5))
+end
+
+local free_at = now
 for _, b in ipairs(buckets) do
-  b.free_at = math.max(now, b.paused_until)
+  free_at = math.max(free_at, b.paused_until)
   redis.call('ZREMRANGEBYSCORE', b.slots, '-inf', now - b.longest)
   for _, w in ipairs(b.windows) do
-    -- A window has room once its limit-th latest request is a span old.
-    local ends_at = tonumber(redis.call('ZREVRANGE', b.slots, w.most - 1, w.most - 1, 'WITHSCORES')[2])
-    if ends_at and ends_at > now + 1 then
-      -- That is only a lease: the request may well end sooner.
-      b.free_at, known = math.max(b.free_at, now + w.span), false
-    elseif ends_at then
-      b.free_at = math.max(b.free_at, ends_at + w.span)
+    free_at = math.max(free_at, room_at(b, w, w.limit))
+    if burst == 0 then
+      free_at = math.max(free_at, room_at(b, w, w.limit - headroom(b, w)) - grace)
     end
   end
 end
-
--- A booking holds its application slot while it waits, which keeps other
--- operations from it. So a full method may add only this much to the wait.
-local longest_hold = 2000
-local at = math.max(buckets[1].free_at, buckets[2].free_at)
-local booked = known and at - now <= within and at - buckets[1].free_at <= longest_hold
-if booked then
-  for _, b in ipairs(buckets) do
-    hold(b, at + lease)
-  end
+if free_at > now then
+  return free_at - now
 end
-local since = tonumber(redis.call('HGET', buckets[1].state, 'since')) or now
-return { booked and 1 or 0, at - now, now - since }
+
+local burst_memory = 3600 * 1000
+for _, b in ipairs(buckets) do
+  if burst > 0 and burst >= b.burst then
+    redis.call('HSET', b.state, 'burst', burst, 'burst_until', now + burst_memory)
+  end
+  hold(b, now + lease)
+end
+return 0

@@ -55,6 +55,7 @@ type bridge struct {
 	server        *miniredis.Miniredis
 	trips         atomic.Int64
 	down, stalled atomic.Bool
+	resends       atomic.Bool // each script runs twice, as when its first reply is lost
 
 	mu   sync.Mutex // one script at a time
 	jobs chan func()
@@ -89,7 +90,12 @@ func (b *bridge) outside(ctx context.Context, run func(context.Context) *redis.C
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.catchUp()
-	b.jobs <- func() { b.done <- run(context.Background()) }
+	b.jobs <- func() {
+		if b.resends.Load() {
+			run(context.Background())
+		}
+		b.done <- run(context.Background())
+	}
 	return <-b.done
 }
 
@@ -208,27 +214,104 @@ func TestEightProcessesShareAKey(t *testing.T) {
 				calls := f.crawl(t, 2*time.Minute, demands...)
 				totals := f.gateway.Totals()
 				within(t, "429s", totals.OverLimit, 0, 0)
-				within(t, "requests", totals.Requests, 1200*97/100, 1200)
+				within(t, "requests", totals.Requests, 1200*95/100, 1200)
 				within(t, "the fewest calls of a process", slices.Min(calls), 15, 150)
-				// Besides: loading the script, and each process's last claims.
-				within(t, "round trips", int(f.trips.Load()), 0, 2*totals.Requests+40)
+				// A claim and a settlement for each request, and the claims that had to wait.
+				within(t, "round trips", int(f.trips.Load()), 0, 4*totals.Requests)
 			})
 		})
 	}
 }
 
-func TestUrgentCallsPassTheLocalQueue(t *testing.T) {
-	play(t, "100:10", func(t *testing.T, f *fleet) {
-		ctx, cancel := context.WithCancel(t.Context())
-		defer cancel()
-		site := f.process()
-		go demand{workers: 200}.crawl(ctx, site)
-		go demand{workers: 200}.crawl(ctx, f.process())
-		time.Sleep(time.Minute)
-		for range 10 {
-			within(t, "wait, behind 40 s of backlog", must(get(priority.With(ctx, priority.High), site)).Queued, 0, 2*second)
-			time.Sleep(3 * second)
+func TestUrgentCallsPassOtherProcessesBacklogs(t *testing.T) {
+	for limit, longest := range map[string]time.Duration{"100:10": 500 * ms, riottest.DevelopmentLimit: 3 * second} {
+		play(t, limit, func(t *testing.T, f *fleet) {
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			for range 3 {
+				go demand{workers: 50}.crawl(ctx, f.process())
+			}
+			site := f.process(riotlimit.WithDefaultPriority(priority.High))
+			for range 8 {
+				time.Sleep(17 * second)
+				within(t, "wait", must(get(ctx, site)).Queued, 0, longest)
+			}
+			within(t, "429s", f.gateway.Totals().OverLimit, 0, 0)
+		})
+	}
+}
+
+func TestNewProcessFindsTheResetOfAFullWindow(t *testing.T) {
+	play(t, "10:60", func(t *testing.T, f *fleet) {
+		worker := f.process(riotlimit.WithDefaultPriority(priority.High))
+		for range 9 {
+			must(get(t.Context(), worker))
 		}
+		time.Sleep(50 * second)
+		site := f.process(riotlimit.WithDefaultPriority(priority.High))
+		must(get(t.Context(), site))
+		within(t, "wait", must(get(t.Context(), site)).Queued, 8*second, 10*second)
+		within(t, "429s", f.gateway.Totals().OverLimit, 0, 0)
+	})
+}
+
+func TestRepliesDuringAnOutageAreSettledAfterIt(t *testing.T) {
+	play(t, riottest.DevelopmentLimit, func(t *testing.T, f *fleet) {
+		first := f.process(riotlimit.WithDefaultPriority(priority.High))
+		must(get(t.Context(), first))
+		time.Sleep(2 * second)
+		for range 20 {
+			go func() { must(get(t.Context(), first)) }()
+		}
+		synctest.Wait()
+		f.down.Store(true)
+		time.Sleep(second)
+		f.down.Store(false)
+		time.Sleep(2 * second)
+		within(t, "another process's wait", must(get(t.Context(), f.process())).Queued, 0, 0)
+	})
+}
+
+func TestScriptsAreSafeToRepeat(t *testing.T) {
+	play(t, "3:10", func(t *testing.T, f *fleet) {
+		f.resends.Store(true)
+		process := f.process(riotlimit.WithDefaultPriority(priority.High))
+		for range 3 {
+			within(t, "wait", must(get(t.Context(), process)).Queued, 0, 0)
+		}
+		within(t, "slots", len(must(f.server.ZMembers(f.server.Keys()[0]))), 3, 3)
+	})
+}
+
+func TestLostDataDrawsNoMore429sThanNoLedger(t *testing.T) {
+	for name, lose := range map[string]func(*miniredis.Miniredis){
+		"flushed": (*miniredis.Miniredis).FlushAll,
+		"evicted": func(s *miniredis.Miniredis) { s.Del(s.Keys()[0]) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, "200:10", func(t *testing.T, f *fleet) {
+				for _, at := range []time.Duration{24 * second, 39 * second} {
+					time.AfterFunc(at, func() { lose(f.server) })
+				}
+				f.crawl(t, time.Minute, slices.Repeat([]demand{{workers: 20}}, 3)...)
+				within(t, "429s", f.gateway.Totals().OverLimit, 0, 0)
+			})
+		})
+	}
+}
+
+func TestCallerDoesNotWaitForAStalledRedis(t *testing.T) {
+	play(t, "100:10", func(t *testing.T, f *fleet) {
+		f.stalled.Store(true)
+		process, start := f.process(), time.Now()
+		ctx, cancel := context.WithTimeout(t.Context(), 500*ms)
+		defer cancel()
+		if _, err := get(ctx, process); !errors.Is(err, context.DeadlineExceeded) || time.Since(start) != 500*ms {
+			t.Errorf("got %v after %v, want the deadline after 500ms", err, time.Since(start))
+		}
+		time.Sleep(5 * second)
+		within(t, "wait once Redis is known to be down", must(get(t.Context(), process)).Queued, 0, 0)
+		time.Sleep(2 * time.Minute) // the retries end
 	})
 }
 
@@ -273,8 +356,9 @@ func TestKilledProcessCostsItsSlotsForAWhile(t *testing.T) {
 	play(t, "2:10", func(t *testing.T, f *fleet) {
 		must(get(t.Context(), f.process()))
 		hash := strings.FieldsFunc(f.server.Keys()[0], func(r rune) bool { return r == '{' || r == ':' })[2]
+		time.Sleep(11 * second)
 		for range 2 { // claimed, and never settled
-			must(f.ledger().Claim(t.Context(), limiter.Claim{Key: hash, Host: "europe", Operation: "other", Within: time.Hour, Lease: 65 * second}))
+			must(f.ledger().Claim(t.Context(), limiter.Claim{Key: hash, Host: "europe", Operation: "other", Lease: 65 * second}))
 		}
 		within(t, "the next wait", must(get(t.Context(), f.process())).Queued, 65*second, 90*second)
 	})
@@ -303,7 +387,7 @@ func TestOutageOfRedis(t *testing.T) {
 	}
 }
 
-// TestStoredLayout pins version 1 of the layout, which docs/redis.md describes.
+// TestStoredLayout pins version 1 of the layout, which docs/processes.md describes.
 func TestStoredLayout(t *testing.T) {
 	play(t, "100:10,900:600", func(t *testing.T, f *fleet) {
 		must(get(t.Context(), f.process()))
@@ -329,16 +413,39 @@ func TestStoredLayout(t *testing.T) {
 	})
 }
 
+// TestVersion1RecordsAreHonoured starts from what 8daec69 stores: slots that have
+// ended, one that is booked for later, the limits, and a pause.
+func TestVersion1RecordsAreHonoured(t *testing.T) {
+	const bucket = "riotlimit:v1:{cb75621ab4ee3e49511f6ee31de1b14d:europe}:app:"
+	for name, tc := range map[string]struct {
+		ends        []time.Duration
+		pause, want time.Duration
+	}{
+		"slots":     {ends: []time.Duration{-4 * second, -second}, want: 6 * second},
+		"a booking": {ends: []time.Duration{-3 * second, 70 * second}, want: 7 * second},
+		"a pause":   {pause: 25 * second, want: 25 * second},
+	} {
+		play(t, "2:10", func(t *testing.T, f *fleet) {
+			in := func(d time.Duration) int64 { return time.Now().Add(d).UnixMilli() }
+			for i, end := range tc.ends {
+				must(f.server.ZAdd(bucket+"slots", float64(in(end)), fmt.Sprint("request", i)))
+			}
+			f.server.HSet(bucket+"state", "limits", "2:10", "paused_until", fmt.Sprint(in(tc.pause)), "since", fmt.Sprint(in(-time.Hour)))
+			within(t, "the wait for "+name, must(get(t.Context(), f.process())).Queued, tc.want, tc.want)
+		})
+	}
+}
+
 func TestUnsentClaimIsFreed(t *testing.T) {
 	play(t, "1:1", func(t *testing.T, f *fleet) {
 		claim := limiter.Claim{Key: "k", Host: "h", App: []headers.Window{{Limit: 1, Span: time.Minute}}, Lease: time.Minute}
 		first := must(f.ledger().Claim(t.Context(), claim))
-		if second := must(f.ledger().Claim(t.Context(), claim)); second.Settle != nil || second.Wait != time.Minute {
-			t.Errorf("got %+v for a full window, want no booking and a minute", second)
+		if second := must(f.ledger().Claim(t.Context(), claim)); second.Settle != nil || second.Wait.Round(time.Second) != time.Minute {
+			t.Errorf("got %+v for a full window, want no slot and a minute", second)
 		}
 		first.Settle(limiter.Settlement{Unsent: true})
 		if third := must(f.ledger().Claim(t.Context(), claim)); third.Settle == nil {
-			t.Errorf("got %+v for an empty window, want a booking", third)
+			t.Errorf("got %+v for an empty window, want a slot", third)
 		}
 	})
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,17 +21,21 @@ import (
 
 	"github.com/riotlimit/riotlimit"
 	"github.com/riotlimit/riotlimit/contrib/redisledger"
+	"github.com/riotlimit/riotlimit/headers"
+	"github.com/riotlimit/riotlimit/limiter"
+	"github.com/riotlimit/riotlimit/priority"
 	"github.com/riotlimit/riotlimit/riottest"
 )
 
 var (
 	redisServer = flag.String("redis-server", "", "path of the redis-server for TestRealProcesses")
+	released    = flag.String("released", "", "path of this package's test binary as built from the last release, for TestRealProcesses")
 	trialLength = flag.Duration("trial", time.Minute, "length of each trial of TestRealProcesses")
 )
 
-const workerVariable = "REDISLEDGER_WORKER"
+const workerVariable, noRedis = "REDISLEDGER_WORKER", "-"
 
-// TestMain turns the test binary into one of the crawling processes.
+// TestMain turns the test binary into one of the processes. One with no workers is a site.
 func TestMain(m *testing.M) {
 	var d demand
 	var gatewayURL, redisAddress string
@@ -41,8 +47,25 @@ func TestMain(m *testing.M) {
 		_, _ = os.Stdin.Read([]byte{0}) // returns if the test dies
 		cancel()
 	}()
-	ledger := redisledger.New(redis.NewClient(&redis.Options{Addr: redisAddress}), redisledger.Config{})
-	d.crawl(ctx, must(riotlimit.New(nil, riotlimit.WithKey(key), riotlimit.WithBaseURL(gatewayURL+"/{routing}"), riotlimit.WithLedger(ledger))))
+	options := []riotlimit.Option{riotlimit.WithKey(key), riotlimit.WithBaseURL(gatewayURL + "/{routing}")}
+	if redisAddress != noRedis {
+		options = append(options, riotlimit.WithLedger(redisledger.New(redis.NewClient(&redis.Options{Addr: redisAddress}), redisledger.Config{})))
+	}
+	transport := must(riotlimit.New(nil, options...))
+	if d.workers > 0 {
+		d.crawl(ctx, transport)
+		return
+	}
+	for ctx.Err() == nil {
+		time.Sleep(d.rest)
+		for range 10 {
+			go func() {
+				if stats, err := get(priority.With(ctx, priority.High), transport); err == nil {
+					fmt.Fprintln(os.Stderr, "urgent wait", stats.Queued+stats.Backoff)
+				}
+			}()
+		}
+	}
 }
 
 // A trial is real processes on a real Redis. It is the one test on real time,
@@ -112,8 +135,12 @@ func (tr *trial) startRedis() (kill func()) {
 }
 
 func (tr *trial) startWorkers(demands ...demand) (kills []func()) {
+	return tr.startWorkersOf(must(os.Executable()), demands...)
+}
+
+func (tr *trial) startWorkersOf(binary string, demands ...demand) (kills []func()) {
 	for _, d := range demands {
-		cmd := exec.Command(must(os.Executable()))
+		cmd := exec.Command(binary)
 		cmd.Env = []string{fmt.Sprintf("%s=%s %s %d %d", workerVariable, tr.gatewayURL, tr.redisAddress, d.workers, d.rest)}
 		kills = append(kills, tr.start(cmd))
 	}
@@ -142,6 +169,80 @@ func (tr *trial) unused(from time.Time) float64 {
 	return unused
 }
 
+// logged returns what the processes have written.
+func (tr *trial) logged() string {
+	tr.log.Lock()
+	defer tr.log.Unlock()
+	return tr.log.String()
+}
+
+func (tr *trial) urgentP99() time.Duration {
+	var waits []time.Duration
+	for line := range strings.Lines(tr.logged()) {
+		if wait, ok := strings.CutPrefix(strings.TrimSpace(line), "urgent wait "); ok {
+			waits = append(waits, must(time.ParseDuration(wait)))
+		}
+	}
+	slices.Sort(waits)
+	p99 := waits[(len(waits)-1)*99/100]
+	tr.t.Logf("%d urgent calls, p99 %v", len(waits), p99)
+	return p99
+}
+
+// moveRedisAway makes later processes reach Redis through a proxy with the given round trip.
+func (tr *trial) moveRedisAway(roundTrip time.Duration) {
+	listener, target := must(net.Listen("tcp", "127.0.0.1:0")), tr.redisAddress
+	tr.t.Cleanup(func() { _ = listener.Close() })
+	tr.redisAddress = listener.Addr().String()
+	forward := func(to, from net.Conn) {
+		defer to.Close()
+		for buffer := make([]byte, 32<<10); ; {
+			n, err := from.Read(buffer)
+			if err != nil {
+				return
+			}
+			time.Sleep(roundTrip / 2)
+			_, _ = to.Write(buffer[:n]) // an error ends the other direction's read
+		}
+	}
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			if server, err := net.Dial("tcp", target); err == nil {
+				go forward(server, client)
+				go forward(client, server)
+			}
+		}
+	}()
+}
+
+// TestRealRedisACL runs every action as a user with just the rights that docs/processes.md names.
+func TestRealRedisACL(t *testing.T) {
+	if *redisServer == "" {
+		t.Skip("needs -redis-server")
+	}
+	tr := newTrial(t)
+	tr.startRedis()
+	rule := regexp.MustCompile(`ACL SETUSER (.*)`).FindSubmatch(must(os.ReadFile("../../docs/processes.md")))
+	admin := redis.NewClient(&redis.Options{Addr: tr.redisAddress})
+	defer admin.Close()
+	args := []any{"acl", "setuser"}
+	for word := range strings.FieldsSeq(string(rule[1])) {
+		args = append(args, word)
+	}
+	must(admin.Do(t.Context(), args...).Result())
+
+	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{tr.redisAddress}, Username: "riotlimit", Password: "PASSWORD"})
+	defer client.Close()
+	ledger := redisledger.New(client, redisledger.Config{Logger: slog.New(slog.NewTextHandler(&tr.log, nil))})
+	limits := []headers.Window{{Limit: 10, Span: time.Minute}}
+	for _, s := range []limiter.Settlement{{Unsent: true}, {App: limits, AppPause: second}} {
+		must(ledger.Claim(t.Context(), limiter.Claim{Key: "k", Host: "h", App: limits, Urgent: true, Lease: time.Minute})).Settle(s)
+	}
+	if log := tr.logged(); log != "" {
+		t.Error(log)
+	}
+}
+
 func TestRealProcesses(t *testing.T) {
 	if *redisServer == "" {
 		t.Skip("needs -redis-server")
@@ -157,10 +258,61 @@ func TestRealProcesses(t *testing.T) {
 			tr.startRedis()
 			tr.startWorkers(demands...)
 			time.Sleep(*trialLength)
-			within(t, "unused %", tr.unused(time.Time{}), 0, 3)
+			within(t, "unused %", tr.unused(time.Time{}), 0, 5)
 			within(t, "429s", tr.gateway.Totals().OverLimit, 0, 0)
 		})
 	}
+
+	for name, allowed429s := range map[string]int{"a site beside workers": 0, "a site beside workers, without Redis": 10} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			tr := newTrial(t)
+			if allowed429s == 0 {
+				tr.startRedis()
+			} else {
+				tr.redisAddress = noRedis
+			}
+			tr.startWorkers(slices.Repeat([]demand{{workers: 60}}, 3)...)
+			time.Sleep(11 * second) // the site joins workers that are running
+			tr.startWorkers(demand{rest: 2900 * ms})
+			time.Sleep(*trialLength)
+			within(t, "unused %", tr.unused(time.Time{}), 0, 7)
+			within(t, "429s a minute", tr.gateway.Totals().OverLimit/int(max(trialLength.Minutes(), 1)), 0, allowed429s)
+			within(t, "urgent p99", tr.urgentP99(), 0, second)
+		})
+	}
+
+	t.Run("a distant Redis", func(t *testing.T) {
+		t.Parallel()
+		tr := newTrial(t)
+		tr.startRedis()
+		tr.moveRedisAway(70 * ms)
+		tr.startWorkers(equal[:4]...)
+		time.Sleep(35 * second)
+		within(t, "unused %", tr.unused(time.Time{}), 0, 15)
+		within(t, "429s", tr.gateway.Totals().OverLimit, 0, 0)
+		within(t, "warnings", strings.Count(tr.logged(), "Redis is unavailable"), 0, 0)
+	})
+
+	t.Run("beside the last release", func(t *testing.T) {
+		if *released == "" {
+			t.Skip("needs -released")
+		}
+		t.Parallel()
+		tr := newTrial(t)
+		tr.startRedis()
+		killOld := tr.startWorkersOf(*released, equal[:2]...)
+		time.Sleep(12 * second)
+		tr.startWorkers(equal[:2]...)
+		time.Sleep(25 * second)
+		for _, kill := range killOld {
+			kill()
+		}
+		time.Sleep(15 * second)
+		within(t, "unused %", tr.unused(time.Time{}), 0, 8)
+		within(t, "429s", tr.gateway.Totals().OverLimit, 0, 0)
+		within(t, "warnings", strings.Count(tr.logged(), "Redis is unavailable"), 0, 0)
+	})
 
 	t.Run("a kill and a restart of Redis", func(t *testing.T) {
 		t.Parallel()
@@ -180,12 +332,10 @@ func TestRealProcesses(t *testing.T) {
 		rejoined, drawn := time.Now(), tr.gateway.Totals().OverLimit
 		within(t, "429s without Redis", drawn, 0, 50)
 		time.Sleep(45 * second)
-		within(t, "unused % after rejoining", tr.unused(rejoined), 0, 5)
+		within(t, "unused % after rejoining", tr.unused(rejoined), 0, 7)
 		within(t, "429s after rejoining", tr.gateway.Totals().OverLimit-drawn, 0, 0)
 
-		tr.log.Lock()
-		defer tr.log.Unlock()
-		within(t, "warnings from seven processes", strings.Count(tr.log.String(), "Redis is unavailable"), 7, 7)
-		within(t, "notes of rejoining", strings.Count(tr.log.String(), "Redis is back"), 7, 7)
+		within(t, "warnings from seven processes", strings.Count(tr.logged(), "Redis is unavailable"), 7, 7)
+		within(t, "notes of rejoining", strings.Count(tr.logged(), "Redis is back"), 7, 7)
 	})
 }

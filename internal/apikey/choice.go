@@ -3,7 +3,6 @@ package apikey
 import (
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // A Choice says which keys may serve a request. It is a rule and not a list, so
@@ -16,69 +15,40 @@ type Choice struct {
 	// Index picks one of the game's keys, if Pinned.
 	Index  int
 	Pinned bool
-	// Prefer serves alone for as long as it is among the game's working keys.
+	// Prefer serves alone for as long as it is among the game's keys, and not benched.
 	Prefer *Key
-
-	tried string // the labels of keys that failed this request
+	// Avoid serves only if no other key can.
+	Avoid *Key
 }
 
 // Keys returns the keys that may serve now. The caller must not change the list.
-func (c *Choice) Keys() ([]*Key, error) {
-	keys, err := c.allowed()
-	if c.tried == "" || err != nil {
-		return keys, err
+func (c Choice) Keys() ([]*Key, error) {
+	keys, err := c.Allowed()
+	switch {
+	case len(keys) <= 1:
+	case c.Prefer != nil && !c.Prefer.Benched() && slices.Contains(keys, c.Prefer):
+		keys = c.Prefer.alone
+	case c.Avoid != nil:
+		keys = slices.DeleteFunc(slices.Clone(keys), func(k *Key) bool { return k == c.Avoid })
 	}
-	if untried := c.untried(keys); len(untried) > 0 {
-		return untried, nil
-	}
-	return keys, nil // the keys changed while the request waited
+	return keys, err
 }
 
-func (c *Choice) allowed() ([]*Key, error) {
+// Allowed is Keys without regard to Prefer and Avoid.
+func (c Choice) Allowed() ([]*Key, error) {
 	if c.Ring == nil {
 		return c.Prefer.alone, nil
 	}
 	set := c.Ring.keys.Load()
 	keys, err := set.forGame(c.Game)
-	switch {
-	case err != nil:
-		return nil, err
-	case c.Pinned:
-		if set.byGame[c.Game] == nil && len(set.byIndex) > 0 {
-			keys = set.byIndex
-		}
-		if c.Index < 0 || c.Index >= len(keys) {
-			return nil, fmt.Errorf("key index %d is out of range: want 0 to %d", c.Index, len(keys)-1)
-		}
-		return keys[c.Index].alone, nil
-	case c.Prefer != nil && !c.Prefer.Benched() && slices.Contains(keys, c.Prefer):
-		return c.Prefer.alone, nil
+	if err != nil || !c.Pinned {
+		return keys, err
 	}
-	return keys, nil
-}
-
-func (c *Choice) untried(keys []*Key) []*Key {
-	return slices.DeleteFunc(slices.Clone(keys), func(k *Key) bool {
-		return k.Benched() || strings.Contains(c.tried, k.Label)
-	})
-}
-
-// FailOver rules out a key that failed, and reports whether another is left to try.
-func (c *Choice) FailOver(failed *Key) bool {
-	if c.Ring == nil {
-		return false
+	if set.gameKey(c.Game) == nil && len(set.byIndex) > 0 {
+		keys = set.byIndex
 	}
-	c.Prefer, c.tried = nil, c.tried+failed.Label
-	keys, _ := c.allowed() // an error leaves none
-	return len(c.untried(keys)) > 0
-}
-
-// Overlaps reports whether some key may serve both choices.
-func (c *Choice) Overlaps(other *Choice) bool {
-	if *c == *other {
-		return true
+	if c.Index < 0 || c.Index >= len(keys) {
+		return nil, fmt.Errorf("key index %d is out of range: want 0 to %d", c.Index, len(keys)-1)
 	}
-	ours, _ := c.Keys() // an error leaves none
-	theirs, _ := other.Keys()
-	return slices.ContainsFunc(ours, func(k *Key) bool { return slices.ContainsFunc(theirs, k.Is) })
+	return keys[c.Index].alone, nil
 }

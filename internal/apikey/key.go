@@ -35,8 +35,13 @@ var (
 
 // New returns the key for a secret.
 func New(secret string) *Key {
+	id := idOf(secret)
+	return newKey(id, "key-"+hex.EncodeToString(id[:4]), secret)
+}
+
+func idOf(secret string) ID {
 	sum := sha256.Sum256([]byte(secret))
-	return newKey(ID(sum[:]), "key-"+hex.EncodeToString(sum[:4]), secret)
+	return ID(sum[:])
 }
 
 func newKey(id ID, label, secret string) *Key {
@@ -47,9 +52,6 @@ func newKey(id ID, label, secret string) *Key {
 
 // Secret returns what Riot expects in X-Riot-Token.
 func (k *Key) Secret() string { return k.secret() }
-
-// Is reports whether two keys have the same secret.
-func (k *Key) Is(other *Key) bool { return k.ID == other.ID }
 
 // Retired reports whether the key has been taken off its ring.
 func (k *Key) Retired() bool { return k.retired.Load() }

@@ -1,6 +1,7 @@
 package apikey
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,7 +9,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/riotlimit/riotlimit/internal/route"
 )
@@ -17,7 +17,9 @@ import (
 // requests wait. The zero value holds none.
 type Ring struct {
 	keys atomic.Pointer[keySet] // nil while there are none
-	mu   sync.Mutex             // makes replacing and benching one step each
+
+	mu       sync.Mutex // guards watchers, and makes replacing one step
+	watchers []Watcher
 }
 
 // keySet is never changed once it is stored.
@@ -30,6 +32,7 @@ type keySet struct {
 
 // Replace swaps every key at once. A key that stays keeps its state.
 func (r *Ring) Replace(pool []string, games map[string]string) error {
+	defer r.Notify()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	old := r.keys.Load()
@@ -98,31 +101,53 @@ func CleanGame(typed string) (string, error) {
 // Empty reports whether no key is configured.
 func (r *Ring) Empty() bool { return r.keys.Load() == nil }
 
-// InPool reports whether key is one of the pool's. The ring must not be empty.
-func (r *Ring) InPool(key *Key) bool { return slices.Contains(r.keys.Load().pool, key) }
+// A Watcher has requests that wait for a ring's keys.
+type Watcher interface{ KeysChanged() }
 
-// Rejected notes a 401, and reports whether it benched the key. The last
-// working key of a pool is never benched, nor is a key outside the pool.
-func (r *Ring) Rejected(key *Key, now time.Time) (benched bool) {
+// Watch tells w of every later Notify. Watching twice is watching once.
+func (r *Ring) Watch(w Watcher) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	hasStandIn := r.InPool(key) &&
-		slices.ContainsFunc(r.keys.Load().pool, func(k *Key) bool { return k != key && !k.Benched() })
-	return key.rejected(now, !hasStandIn)
+	if !slices.Contains(r.watchers, w) {
+		r.watchers = append(r.watchers, w)
+	}
+}
+
+// Notify tells the watchers that keys were replaced, benched or taken back.
+func (r *Ring) Notify() {
+	r.mu.Lock()
+	watchers := r.watchers
+	r.mu.Unlock()
+	for _, w := range watchers {
+		w.KeysChanged()
+	}
+}
+
+// gameKey returns a game's own key, or nil. Tournaments fall back to League's.
+func (s *keySet) gameKey(game string) *Key {
+	if game == route.Tournament {
+		return cmp.Or(s.byGame[game], s.byGame["lol"])
+	}
+	return s.byGame[game]
 }
 
 // forGame returns the keys of a game. An empty game stands for the /riot paths.
 func (s *keySet) forGame(game string) ([]*Key, error) {
-	switch key := s.byGame[game]; {
+	switch key := s.gameKey(game); {
 	case key != nil:
 		return key.alone, nil
 	case len(s.pool) > 0:
 		return s.pool, nil
 	case game != "":
 		return nil, fmt.Errorf("no key for the game %q: add WithGameKey or WithKey", game)
-	case len(s.byID) == 1:
-		return slices.Collect(maps.Values(s.byID)), nil
+	}
+	games := maps.Clone(s.byGame)
+	if len(games) > 1 {
+		delete(games, route.Tournament)
+	}
+	if keys := slices.Compact(slices.Collect(maps.Values(games))); len(keys) == 1 {
+		return keys, nil
 	}
 	return nil, fmt.Errorf("the path belongs to no game, and its IDs only work with the key that fetched them: "+
-		"choose among %v with ForGame on the context or WithDefaultGame on the client", slices.Sorted(maps.Keys(s.byGame)))
+		"choose among %v with ForGame on the context or WithDefaultGame on the client", slices.Sorted(maps.Keys(games)))
 }

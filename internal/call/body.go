@@ -14,99 +14,99 @@ const (
 	largestErrorBody = 64 << 10
 )
 
-func (c *Call) hasBody() bool { return c.Req.Body != nil && c.Req.Body != http.NoBody }
+// HasBody reports whether req has a body to send.
+func HasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
 
 // Fail ends a request that will not be sent: it closes the body, as a
 // RoundTripper must, and returns err.
-func (c *Call) Fail(err error) error {
-	if c.hasBody() && !c.bodySent {
-		c.bodySent = true
-		_ = c.Req.Body.Close()
+func Fail(req *http.Request, err error) error {
+	if HasBody(req) {
+		_ = req.Body.Close()
 	}
 	return err
 }
 
-// BufferBody lets a body without GetBody be sent again, if it has at most 1 MiB.
-func (c *Call) BufferBody() error {
-	if !c.hasBody() || c.Req.GetBody != nil || c.Req.ContentLength > largestReplay {
-		return nil
+// Replayable returns req, or a copy whose body can be sent again if it had no
+// GetBody and at most 1 MiB. On failure it closes the body.
+func Replayable(req *http.Request) (*http.Request, error) {
+	if CanResend(req) || req.ContentLength > largestReplay {
+		return req, nil
 	}
-	body := c.Req.Body
-	head, err := io.ReadAll(io.LimitReader(body, largestReplay+1))
+	head, whole, err := ReadAhead(req.Body, largestReplay)
 	if err != nil {
-		return c.Fail(fmt.Errorf("riotlimit: reading the request body: %w", err))
+		return nil, Fail(req, fmt.Errorf("riotlimit: reading the request body: %w", err))
 	}
-	if len(head) > largestReplay {
-		c.Req.Body = rejoin(head, body)
-		return nil
+	req = req.WithContext(req.Context())
+	req.Body = whole
+	if len(head) <= largestReplay {
+		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(head)), nil }
 	}
-	_ = body.Close()
-	c.Req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(head)), nil }
-	c.Req.Body, _ = c.Req.GetBody()
-	return nil
+	return req, nil
 }
 
 // CanResend reports whether the body allows another attempt.
-func (c *Call) CanResend() bool { return !c.hasBody() || c.Req.GetBody != nil }
+func CanResend(req *http.Request) bool { return !HasBody(req) || req.GetBody != nil }
 
-// Rewind readies the body for another attempt. CanResend must hold.
-func (c *Call) Rewind() error {
-	if !c.hasBody() {
-		return nil
+// Rewind returns the request for another attempt. CanResend must hold.
+func Rewind(req *http.Request) (*http.Request, error) {
+	if !HasBody(req) {
+		return req, nil
 	}
-	body, err := c.Req.GetBody()
+	body, err := req.GetBody()
 	if err != nil {
-		return fmt.Errorf("riotlimit: replaying the request body: %w", err)
+		return nil, fmt.Errorf("riotlimit: replaying the request body: %w", err)
 	}
-	c.Req.Body, c.bodySent = body, false
-	return nil
+	req = req.WithContext(req.Context())
+	req.Body = body
+	return req, nil
 }
 
-// Idempotent reports whether sending the request twice does no more than sending it once.
-func (c *Call) Idempotent() bool {
-	switch c.Req.Method {
+// Idempotent reports whether sending req twice does no more than sending it once.
+func Idempotent(req *http.Request) bool {
+	switch req.Method {
 	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
 		return true
 	}
 	return false
 }
 
+// ReadAhead reads a body to its end and closes it, unless it fails or has more
+// than limit bytes, in which case head has too. whole reads all of it again.
+func ReadAhead(body io.ReadCloser, limit int) (head []byte, whole io.ReadCloser, err error) {
+	head, err = io.ReadAll(io.LimitReader(body, int64(limit)+1))
+	if err == nil && len(head) <= limit {
+		_ = body.Close()
+		return head, io.NopCloser(bytes.NewReader(head)), nil
+	}
+	return head, struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(head), body), body}, err
+}
+
 // Peek returns the start of a reply's body, and leaves the whole of it to read.
 // A body that ends within 64 KiB is closed, which frees its connection. One that
 // is still coming when giveUp fires or the request is cancelled is cut off.
-func (c *Call) Peek(resp *http.Response, giveUp <-chan time.Time) (head []byte, gaveUp bool) {
+func Peek(req *http.Request, resp *http.Response, giveUp <-chan time.Time) (head []byte, gaveUp bool) {
+	type peeked struct {
+		head  []byte
+		whole io.ReadCloser
+	}
 	body, read := resp.Body, make(chan peeked, 1)
-	go func() { read <- peek(body) }()
+	go func() {
+		head, whole, _ := ReadAhead(body, largestErrorBody) // whoever reads the body meets the error again
+		read <- peeked{head, whole}
+	}()
 	select {
 	case p := <-read:
 		resp.Body = p.whole
 		return p.head, false
 	case <-giveUp:
 		gaveUp = true
-	case <-c.Done():
+	case <-req.Context().Done():
+	case <-Cancelled(req):
 	}
 	_ = body.Close() // ends the read
 	resp.Body = http.NoBody
 	return nil, gaveUp
-}
-
-type peeked struct {
-	head  []byte
-	whole io.ReadCloser
-}
-
-func peek(body io.ReadCloser) peeked {
-	head, err := io.ReadAll(io.LimitReader(body, largestErrorBody))
-	if err != nil || len(head) == largestErrorBody {
-		return peeked{head, rejoin(head, body)}
-	}
-	_ = body.Close()
-	return peeked{head, io.NopCloser(bytes.NewReader(head))}
-}
-
-func rejoin(head []byte, rest io.ReadCloser) io.ReadCloser {
-	return struct {
-		io.Reader
-		io.Closer
-	}{io.MultiReader(bytes.NewReader(head), rest), rest}
 }

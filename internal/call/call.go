@@ -1,5 +1,8 @@
-// Package call holds the record that one request carries through the layers,
-// and the step that finally sends it.
+// Package call holds the record of one request, which is the only tie between
+// the layers, and the step with which a layer hands a request on.
+//
+// The record travels in the request's context, so foreign middleware may clone
+// the request between any two layers.
 package call
 
 import (
@@ -7,146 +10,156 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"math"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/jonboulle/clockwork"
 
 	"github.com/riotlimit/riotlimit/internal/apikey"
 	"github.com/riotlimit/riotlimit/internal/route"
+	"github.com/riotlimit/riotlimit/priority"
 )
 
 // ErrBadRequest marks a request that asks for something that cannot be done.
 var ErrBadRequest = errors.New("riotlimit: bad request")
 
-// Forever is the time left to a request that has no deadline.
-const Forever = time.Duration(math.MaxInt64 / 4) // small enough to add to
-
-// A Client holds what a transport gives each of its requests.
-type Client struct {
-	Urgent       bool
+// Settings are what a transport or a layer gives each of its requests. Where
+// several layers set a field, the outermost wins.
+type Settings struct {
+	Priority     priority.Level
 	Game, Budget string
-	// MaxWait bounds the time in queues and between attempts; 0 means no bound.
-	MaxWait time.Duration
-	// AttemptTimeout, if not 0, is measured on Clock.
-	AttemptTimeout time.Duration
-	Clock          clockwork.Clock
-	BaseURL        route.BaseURL
+	// MaxWait bounds the time in queues and between attempts, and AttemptTimeout
+	// each attempt. 0 means no bound.
+	MaxWait, AttemptTimeout time.Duration
+	BaseURL                 route.BaseURL
+}
+
+func (s Settings) or(inner Settings) Settings {
+	return Settings{
+		cmp.Or(s.Priority, inner.Priority), cmp.Or(s.Game, inner.Game), cmp.Or(s.Budget, inner.Budget),
+		cmp.Or(s.MaxWait, inner.MaxWait), cmp.Or(s.AttemptTimeout, inner.AttemptTimeout), cmp.Or(s.BaseURL, inner.BaseURL),
+	}
 }
 
 // Host returns the routing value of a URL that may be given a key, and "" for
 // one that is not Riot's or would reach Riot over plain HTTP.
-func (c *Client) Host(u *url.URL) string {
-	if u == nil || u.Scheme != "https" && c.BaseURL == "" {
+func (s Settings) Host(u *url.URL) string {
+	if u == nil || u.Scheme != "https" && s.BaseURL == "" {
 		return ""
 	}
 	return route.Host(u)
 }
 
-// A Call is the record of one request. It is the context of its own copy of the
-// request, which is how the next layer finds it. One goroutine uses it at a time.
+// A Call is the record of one request. One goroutine uses it at a time.
 type Call struct {
-	// Req is what the layers pass on. It shares the caller's URL and headers, so
-	// it never holds our key.
-	Req    http.Request
-	Client *Client
-	// Host is as Client.Host returns it. If it is empty, Route is route.None.
-	Host  string
-	Route route.Route
-	Hints Hints
+	Description
 
-	// Keys may serve the next attempt, and Key is the one that was bound to it.
+	// Keys may serve the next attempt. If Unit is not nil, the one that does
+	// becomes that unit's. Key is the one that was bound last.
 	Keys apikey.Choice
+	Unit *apikey.Unit
 	Key  *apikey.Key
 
-	Attempts        int
-	Queued, Backoff time.Duration
+	// Paced says that a pacer has the request. PlacedIn, if not nil, is the cap
+	// in which that pacer has taken a place for it.
+	Paced    bool
+	PlacedIn http.RoundTripper
 	// RetryIn is the least time that the limits would hold a retry of a failed attempt.
 	RetryIn time.Duration
 
+	Attempts        int
+	Queued, Backoff time.Duration
+	// Cached says that the reply came from the cache, or from another caller's request.
+	Cached bool
+
+	// via is the step that is handing the request on, and nil once that has returned.
+	via      atomic.Pointer[Next]
+	handedOn *http.Request
+	inFlight atomic.Bool
+	timeout  clockwork.Timer // of the attempt in flight, if any
+	joiners  *joiners        // nil unless other callers may wait for the reply
+	preview  bool            // the request is not to be sent
+}
+
+// A Description says what a request asks for.
+type Description struct {
+	Settings Settings
+	Hints    Hints
+	// URL is the caller's. Host is as Settings.Host returns it; if it is empty, Route is route.None.
+	URL   *url.URL
+	Host  string
+	Route route.Route
 	// IsBearer marks an RSO call, which must carry no key.
 	IsBearer bool
 
-	bodySent bool // Req.Body is the base transport's to close
-	parent   context.Context
-	proxied  *url.URL  // where Client.BaseURL sends the request
-	spare    *outgoing // room for the first attempt
-}
-
-var noDefaults Client
-
-// For returns the record that req carries, or a new one for a layer that is outermost.
-func For(req *http.Request) (*Call, error) {
-	// A request that merely inherits the context is another request.
-	if c, ok := req.Context().(*Call); ok && req == &c.Req {
-		return c, nil
-	}
-	return New(req, &noDefaults)
-}
-
-// New makes the record of req. On failure it closes the body.
-func New(req *http.Request, client *Client) (*Call, error) {
-	both := new(struct {
-		call  Call
-		first outgoing
-	})
-	c := &both.call
-	c.parent, c.Client, c.spare = req.Context(), client, &both.first
-	c.Req = *req.WithContext(c)
-	if err := c.describe(); err != nil {
-		return nil, c.Fail(err)
-	}
-	return c, nil
-}
-
-// WithoutBody returns req, or a copy if it has a body, for a record that is not to be sent.
-func WithoutBody(req *http.Request) *http.Request {
-	if req.Body != nil {
-		req = req.WithContext(req.Context())
-		req.Body = nil
-	}
-	return req
-}
-
-func (c *Call) describe() error {
-	c.Hints, c.Route = hintsOf(c.parent), route.None
-	if len(c.Req.Header) > 0 {
-		if err := c.Hints.read(c.Req.Header); err != nil {
-			return err
-		}
-		c.IsBearer = isBearer(c.header("Authorization"))
-	}
-	if !c.Hints.HasPriority {
-		c.Hints.Urgent, c.Hints.HasPriority = c.Client.Urgent, true
-	}
-	c.Hints.Game = cmp.Or(c.Hints.Game, c.Client.Game)
-	c.Hints.Budget = cmp.Or(c.Hints.Budget, c.Client.Budget)
-
-	if c.Host = c.Client.Host(c.Req.URL); c.Host == "" {
-		return nil
-	}
-	c.Route = route.Find(c.Req.Method, c.Req.URL)
-	if c.Client.BaseURL != "" {
-		var err error
-		if c.proxied, err = c.Client.BaseURL.Resolve(c.Host, c.Req.URL); err != nil {
-			return fmt.Errorf("%w: %w", ErrBadRequest, err)
-		}
-	}
-	return nil
+	method  string
+	proxied *url.URL // where Settings.BaseURL sends the request
 }
 
 type callKey struct{}
+
+func from(ctx context.Context) *Call {
+	c, _ := ctx.Value(callKey{}).(*Call)
+	return c
+}
 
 // Of returns the record behind a response, or nil.
 func Of(resp *http.Response) *Call {
 	if resp == nil || resp.Request == nil {
 		return nil
 	}
-	c, _ := resp.Request.Context().Value(callKey{}).(*Call)
-	return c
+	return from(resp.Request.Context())
+}
+
+// begin returns a copy of req that carries a new record.
+func begin(req *http.Request, settings Settings) (*http.Request, *Call, error) {
+	c := &Call{Description: Description{Settings: settings, URL: req.URL, method: req.Method}}
+	ctx, err := withHeaderHints(req.Context(), req.Header)
+	if err != nil {
+		return nil, nil, err
+	}
+	c.Hints = hintsOf(ctx)
+	return req.WithContext(context.WithValue(ctx, callKey{}, c)), c, c.findRoute(req.Header)
+}
+
+// Preview returns the record that req would have, and a copy of req that carries
+// it. That copy is not to be sent.
+func Preview(req *http.Request, settings Settings) (*http.Request, *Call, error) {
+	if c := from(req.Context()); c != nil && c.preview {
+		return req, c, nil
+	}
+	req, c, err := begin(req, settings)
+	if err == nil {
+		c.preview = true
+	}
+	return req, c, err
+}
+
+func (d *Description) findRoute(header http.Header) (err error) {
+	d.Host, d.Route = d.Settings.Host(d.URL), route.None
+	if d.Host == "" {
+		return nil
+	}
+	d.Route = route.Find(d.method, d.URL)
+	d.IsBearer = d.Route.TakesBearer() && hasBearer(header)
+	if d.Settings.BaseURL == "" {
+		return nil
+	}
+	if d.proxied, err = d.Settings.BaseURL.Resolve(d.Host, d.URL); err != nil {
+		return fmt.Errorf("%w: %w", ErrBadRequest, err)
+	}
+	return nil
+}
+
+// is tells the request, or a clone of it, from one that only inherits its
+// context, such as a redirect. Middleware may change the query.
+func (d *Description) is(req *http.Request) bool {
+	same := func(u *url.URL) bool {
+		return u == req.URL || u != nil && req.URL != nil && u.Host == req.URL.Host && u.Path == req.URL.Path
+	}
+	return d.method == req.Method && (same(d.URL) || d.proxied != nil && same(d.proxied))
 }
 
 // KeyLabel names the key that was bound last, if any.
@@ -155,67 +168,4 @@ func (c *Call) KeyLabel() string {
 		return ""
 	}
 	return c.Key.Label
-}
-
-// TimeLeft returns the time until the context's deadline, or Forever.
-func (c *Call) TimeLeft(clock clockwork.Clock) time.Duration {
-	deadline, ok := c.parent.Deadline()
-	if !ok {
-		return Forever
-	}
-	if left := time.Until(deadline); left > 0 {
-		return min(left, Forever)
-	}
-	// clockwork.WithDeadline sets a deadline in a fake clock's time.
-	return min(clock.Until(deadline), Forever)
-}
-
-// WaitLeft returns how much of the client's longest wait is unspent, or Forever.
-func (c *Call) WaitLeft() time.Duration {
-	if c.Client.MaxWait == 0 {
-		return Forever
-	}
-	return min(max(c.Client.MaxWait-c.Queued-c.Backoff, 0), Forever)
-}
-
-// MaxWaitTimer fires when the client's longest wait is spent, if it has one.
-func (c *Call) MaxWaitTimer(clock clockwork.Clock) (fired <-chan time.Time, stop func() bool) {
-	if c.Client.MaxWait == 0 {
-		return nil, func() bool { return false }
-	}
-	timer := clock.NewTimer(c.WaitLeft())
-	return timer.Chan(), timer.Stop
-}
-
-// Deadline implements context.Context.
-func (c *Call) Deadline() (time.Time, bool) { return c.parent.Deadline() }
-
-// Done implements context.Context.
-func (c *Call) Done() <-chan struct{} { return c.parent.Done() }
-
-// Err implements context.Context. It asks the parent only once that is done,
-// because until then the Err of a clockwork context blocks.
-func (c *Call) Err() error {
-	select {
-	case <-c.parent.Done():
-		return c.parent.Err()
-	default:
-		return nil
-	}
-}
-
-// Value implements context.Context.
-func (c *Call) Value(key any) any {
-	switch key.(type) {
-	case callKey:
-		return c
-	case hintsKey: // the hints outlive their headers, for layers below foreign middleware
-		return &c.Hints
-	}
-	return c.parent.Value(key)
-}
-
-// Format keeps a key that the caller put in the request out of print.
-func (c *Call) Format(f fmt.State, _ rune) {
-	_, _ = io.WriteString(f, "riotlimit call to "+c.Host+" "+c.Route.Operation)
 }

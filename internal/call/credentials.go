@@ -1,20 +1,26 @@
 package call
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/riotlimit/riotlimit/internal/apikey"
 	"github.com/riotlimit/riotlimit/internal/route"
-	"github.com/riotlimit/riotlimit/internal/wire"
 )
 
-const keyParameter = "api_key"
+const (
+	keyHeader    = "X-Riot-Token"
+	keyParameter = "api_key"
+)
 
-// header returns the named header's first value, however its name is spelt.
-func (c *Call) header(want string) string {
-	for name, values := range c.Req.Header {
+// Header returns the named header's first value, however its name is spelt.
+func Header(h http.Header, want string) string {
+	for name, values := range h {
 		if named(name, want) && len(values) > 0 {
 			return strings.TrimSpace(values[0])
 		}
@@ -22,17 +28,46 @@ func (c *Call) header(want string) string {
 	return ""
 }
 
-func isBearer(authorization string) bool {
-	scheme, _, _ := strings.Cut(authorization, " ")
+func hasBearer(h http.Header) bool {
+	scheme, _, _ := strings.Cut(Header(h, "Authorization"), " ")
 	return named(scheme, "Bearer")
 }
 
-// CarriedKey returns the key that the caller put in the request, or "".
-func (c *Call) CarriedKey() string {
-	if secret := c.header(wire.Token); secret != "" || c.Req.URL.RawQuery == "" {
+// carriedKey returns the key that the caller put in the request, or "".
+func carriedKey(req *http.Request) string {
+	if secret := Header(req.Header, keyHeader); secret != "" || req.URL.RawQuery == "" {
 		return secret
 	}
-	return strings.TrimSpace(c.Req.URL.Query().Get(keyParameter))
+	return strings.TrimSpace(req.URL.Query().Get(keyParameter))
+}
+
+// Choice says which keys may serve req: those of ring, or if that is nil or
+// empty, the one that req carries.
+func (c *Call) Choice(req *http.Request, ring *apikey.Ring, carried apikey.Carried) (apikey.Choice, error) {
+	switch {
+	case c.IsBearer:
+		return apikey.Choice{Prefer: apikey.Bearer}, nil
+	case ring != nil && !ring.Empty():
+		game := cmp.Or(c.Route.Game, c.Hints.Game, c.Settings.Game)
+		return apikey.Choice{Ring: ring, Game: game, Index: c.Hints.KeyIndex, Pinned: c.Hints.HasKeyIndex}, nil
+	case ring != nil && c.Hints.HasKeyIndex:
+		return apikey.Choice{}, fmt.Errorf("%w: it names a key by index, but the client has no keys", ErrBadRequest)
+	}
+	return apikey.Choice{Prefer: carried.Key(carriedKey(req))}, nil
+}
+
+// setCredentials changes req's header map, which must be a copy.
+func (c *Call) setCredentials(req *http.Request) {
+	ours := c.Keys.Ring != nil && c.Key != nil
+	if c.Host != "" && !c.IsBearer && hasBearer(req.Header) && (ours || carriedKey(req) != "") { // Riot refuses both at once
+		maps.DeleteFunc(req.Header, func(name string, _ []string) bool { return named(name, "Authorization") })
+	}
+	if ours || c.IsBearer || c.Host == "" && keyWouldLeak(req) {
+		dropKey(req)
+	}
+	if ours {
+		req.Header[keyHeader] = []string{c.Key.Secret()}
+	}
 }
 
 // PassThrough sends a request that is not ours to limit. It is untouched unless
@@ -63,20 +98,23 @@ func keyWouldLeak(req *http.Request) bool {
 func dropKey(req *http.Request) {
 	holdsKey := func(referer string) bool { return strings.Contains(referer, keyParameter) }
 	for name, values := range req.Header {
-		if named(name, wire.Token) || named(name, "Referer") && slices.ContainsFunc(values, holdsKey) {
+		if named(name, keyHeader) || named(name, "Referer") && slices.ContainsFunc(values, holdsKey) {
 			delete(req.Header, name)
 		}
 	}
-	if req.URL.RawQuery == "" {
-		return
+	if req.URL.RawQuery != "" {
+		u := *req.URL
+		u.RawQuery = QueryWithoutKey(req.URL)
+		req.URL = &u
 	}
-	// The other parameters keep their order and their escaping.
-	pairs := slices.DeleteFunc(strings.Split(req.URL.RawQuery, "&"), func(pair string) bool {
+}
+
+// QueryWithoutKey keeps the order and the escaping of the other parameters.
+func QueryWithoutKey(u *url.URL) string {
+	pairs := slices.DeleteFunc(strings.Split(u.RawQuery, "&"), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
 		name, _ = url.QueryUnescape(name)
 		return named(name, keyParameter)
 	})
-	u := *req.URL
-	u.RawQuery = strings.Join(pairs, "&")
-	req.URL = &u
+	return strings.Join(pairs, "&")
 }

@@ -6,16 +6,22 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/riotlimit/riotlimit/internal/apikey"
+	"github.com/riotlimit/riotlimit/priority"
 )
 
 // Hints are what a caller says about a request, in its context or its headers.
 type Hints struct {
-	Urgent, HasPriority, HasKeyIndex bool
-	KeyIndex                         int
-	Game, Budget                     string
-	Unit                             *apikey.Unit
+	Game, Budget, Tenant string
+	KeyIndex             int
+	HasKeyIndex          bool
+	Unit                 *apikey.Unit
+
+	priority    priority.Level
+	hasPriority bool
+	maxWait     time.Duration
 }
 
 type hintsKey struct{}
@@ -24,20 +30,21 @@ type hintsKey struct{}
 func WithHint(ctx context.Context, set func(*Hints)) context.Context {
 	hints := hintsOf(ctx)
 	set(&hints)
-	return context.WithValue(ctx, hintsKey{}, &hints)
+	return context.WithValue(ctx, hintsKey{}, hints)
 }
 
 func hintsOf(ctx context.Context) Hints {
-	if hints, ok := ctx.Value(hintsKey{}).(*Hints); ok {
-		return *hints
-	}
-	return Hints{}
+	hints, _ := ctx.Value(hintsKey{}).(Hints)
+	hints.priority, hints.hasPriority = priority.From(ctx)
+	return hints
 }
 
-// These headers speak to us, and are never sent on.
+// These headers speak to us, and are never sent to Riot.
 const (
 	priorityHeader = "X-Priority"
 	budgetHeader   = "X-Rate-Budget"
+	tenantHeader   = "X-Rate-Tenant"
+	maxWaitHeader  = "X-Max-Wait"
 	keyIndexHeader = "X-Riot-Token-Index"
 )
 
@@ -45,7 +52,8 @@ const (
 func named(name, want string) bool { return len(name) == len(want) && strings.EqualFold(name, want) }
 
 func isHint(name string) bool {
-	return named(name, priorityHeader) || named(name, budgetHeader) || named(name, keyIndexHeader)
+	return named(name, priorityHeader) || named(name, budgetHeader) || named(name, tenantHeader) ||
+		named(name, maxWaitHeader) || named(name, keyIndexHeader)
 }
 
 // CleanName returns a word as it was meant, however it was typed.
@@ -59,24 +67,45 @@ func CheckBudget(name string, share float64) error {
 	return fmt.Errorf("want a name and a share above 0 and at most 1, not %q and %v", name, share)
 }
 
-func (h *Hints) read(header http.Header) error {
+// withHeaderHints puts the hints of a header in the context, where they outlive
+// the header. Its errors do not repeat a value, which may be a key in the wrong header.
+func withHeaderHints(ctx context.Context, header http.Header) (context.Context, error) {
 	for name, values := range header {
 		if !isHint(name) || len(values) == 0 {
 			continue
 		}
 		switch value := CleanName(values[0]); {
 		case value == "":
+		case named(name, priorityHeader) && value == "high":
+			ctx = priority.With(ctx, priority.High)
 		case named(name, priorityHeader):
-			h.Urgent, h.HasPriority = value == "high", true
+			ctx = priority.With(ctx, priority.Normal)
 		case named(name, budgetHeader):
-			h.Budget = value
+			ctx = WithHint(ctx, func(h *Hints) { h.Budget = value })
+		case named(name, tenantHeader):
+			ctx = WithHint(ctx, func(h *Hints) { h.Tenant = value })
+		case named(name, maxWaitHeader):
+			wait, err := parseWait(value)
+			if err != nil || wait < 0 {
+				return nil, fmt.Errorf("%w: %s must be a duration such as 3s or 500ms", ErrBadRequest, maxWaitHeader)
+			}
+			ctx = WithHint(ctx, func(h *Hints) { h.maxWait = max(wait, 1) }) // 0 would mean no bound
 		default:
 			index, err := strconv.Atoi(value)
-			if err != nil { // the text may be a key in the wrong header
-				return fmt.Errorf("%w: %s must be a whole number", ErrBadRequest, keyIndexHeader)
+			if err != nil {
+				return nil, fmt.Errorf("%w: %s must be a whole number", ErrBadRequest, keyIndexHeader)
 			}
-			h.KeyIndex, h.HasKeyIndex = index, true
+			ctx = WithHint(ctx, func(h *Hints) { h.KeyIndex, h.HasKeyIndex = index, true })
 		}
 	}
-	return nil
+	return ctx, nil
+}
+
+// parseWait takes a bare number as seconds, as Retry-After does.
+func parseWait(text string) (time.Duration, error) {
+	text = strings.ReplaceAll(text, " ", "")
+	if strings.Trim(text, "0123456789.") == "" {
+		text += "s"
+	}
+	return time.ParseDuration(text)
 }

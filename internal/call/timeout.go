@@ -17,12 +17,13 @@ func (t attemptTimeout) Error() string {
 func (attemptTimeout) Timeout() bool { return true }
 func (attemptTimeout) Unwrap() error { return context.DeadlineExceeded }
 
-// sendWithin bounds an attempt and the reading of its body. That also frees the
+// sendWithTimeout bounds an attempt and the reading of its body. That also frees the
 // connection of a body that an SDK never closes.
-func sendWithin(client *Client, base http.RoundTripper, req *http.Request) (resp *http.Response, err error) {
-	timeout := attemptTimeout(client.AttemptTimeout)
+func (n *Next) sendWithTimeout(req *http.Request, c *Call) (resp *http.Response, err error) {
+	timeout := attemptTimeout(c.Settings.AttemptTimeout)
 	ctx, cancel := context.WithCancelCause(req.Context())
-	timer := client.Clock.AfterFunc(client.AttemptTimeout, func() { cancel(timeout) })
+	timer := n.clock.AfterFunc(c.Settings.AttemptTimeout, func() { cancel(timeout) })
+	c.timeout = timer
 	stop := func() {
 		timer.Stop()
 		cancel(nil)
@@ -32,7 +33,7 @@ func sendWithin(client *Client, base http.RoundTripper, req *http.Request) (resp
 			stop()
 		}
 	}()
-	if resp, err = send(base, req.WithContext(ctx)); err != nil {
+	if resp, err = send(n.base, req.WithContext(ctx)); err != nil {
 		if _, timedOut := context.Cause(ctx).(attemptTimeout); timedOut { //nolint:errorlint // we set this cause ourselves
 			return nil, timeout
 		}
@@ -40,6 +41,12 @@ func sendWithin(client *Client, base http.RoundTripper, req *http.Request) (resp
 	}
 	resp.Body = timedBody{resp.Body, stop}
 	return resp, nil
+}
+
+func (c *Call) stopTimeout() {
+	if c.timeout != nil {
+		c.timeout.Stop()
+	}
 }
 
 type timedBody struct {

@@ -13,8 +13,9 @@ import (
 
 // Request names c's request in an event.
 func Request(c *call.Call) report.Request {
-	r := report.Request{Host: c.Host, Operation: c.Route.Operation, Key: c.KeyLabel()}
-	if c.Hints.Urgent {
+	terms := c.Terms()
+	r := report.Request{Host: c.Host, Operation: c.Route.Operation, Key: c.KeyLabel(), Budget: terms.Budget, Tenant: terms.Tenant}
+	if terms.Urgent {
 		r.Priority = priority.High
 	}
 	return r
@@ -65,6 +66,7 @@ func Join(a, b report.Hooks) report.Hooks {
 		Retry:       both(a.Retry, b.Retry),
 		LimitChange: both(a.LimitChange, b.LimitChange),
 		Bench:       both(a.Bench, b.Bench),
+		CacheUse:    both(a.CacheUse, b.CacheUse),
 	}
 }
 

@@ -25,12 +25,19 @@ type Kind struct {
 	Operation string
 	// Index is the operation's place in Table, or Unlisted.
 	Index int
-	// Game is empty under /riot, which belongs to no game.
+	// Game is empty under /riot, which belongs to no game, and Tournament for the tournament routes.
 	Game string
 }
 
 // None is the route of a request that is not for Riot.
 var None = Route{Kind: &Kind{Index: Unlisted}}
+
+// Tournament is the Game of League's tournament routes, which take a key of their
+// own. Their stubs do not.
+const Tournament = "tournament"
+
+// TakesBearer reports whether the operation may be an RSO call, as any unlisted one may.
+func (k *Kind) TakesBearer() bool { return k.Index == Unlisted || Table[k.Index].RSO }
 
 // Unlisted is the Index of an operation that Table lacks.
 const Unlisted = -1
@@ -142,6 +149,9 @@ func (n *node) find(verb, path string) (kind *Kind, playerID string) {
 }
 
 func game(path string) string {
+	if strings.HasPrefix(path, "lol/tournament/") {
+		return Tournament
+	}
 	first, _, _ := strings.Cut(path, "/")
 	if first == "riot" || !IsLabel(first) {
 		return ""

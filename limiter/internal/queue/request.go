@@ -1,0 +1,79 @@
+// Package queue decides which waiting request goes next.
+//
+// A [Host] has one lock and one timer, so a request takes a slot in all of its
+// buckets or in none. It leaves at the later of two times: when package quota
+// says that it may, and when package pace says that it should.
+//
+// Requests of one [Class] wait in one line, with a first-come lane for each
+// tenant. A line is known to the account of every key that may serve it. When an
+// account has a slot, it chooses among the first waiters of its lines:
+//
+//  1. a normal request that is owed its one slot in 20;
+//  2. then urgent requests;
+//  3. then the tenant whose last turn is longest ago;
+//  4. then the oldest.
+//
+// The chosen waiter gets a [Permit]. While nothing waits, nothing runs.
+package queue
+
+import (
+	"time"
+
+	"github.com/riotlimit/riotlimit/internal/apikey"
+	"github.com/riotlimit/riotlimit/limiter/internal/pace"
+	"github.com/riotlimit/riotlimit/limiter/internal/quota"
+)
+
+// A Class is everything that decides when a request may leave, so only the first
+// waiter of a class is ever examined.
+type Class struct {
+	Keys      apikey.Choice
+	Operation string
+	Budget    Budget
+	Urgent    bool
+	Mode      pace.Mode
+	// Gated says that the request is urgent, and that a ledger will check it against what other processes have sent.
+	Gated bool
+	// Cap, if not nil, must have a place for the request as well.
+	Cap *Cap
+
+	// opensUnit marks the request that will bind a unit of work to a key.
+	opensUnit bool
+}
+
+// A Budget holds some traffic to a share of every limit. The zero value is no budget.
+type Budget struct {
+	Name  string
+	Share float64
+}
+
+// A Request asks for a permit.
+type Request struct {
+	Class
+	// Unlisted marks an operation whose name was made from its path, and so may be any of countless names.
+	Unlisted bool
+	Tenant   string
+	// Unit, if not nil, is a unit of work that has no key yet.
+	Unit *apikey.Unit
+
+	// TimeLeft is the time until the deadline, and WaitLeft the longest that the
+	// request may wait. quota.Never or more means no bound.
+	TimeLeft, WaitLeft time.Duration
+	// WantedIn, if not 0, is a time limit that is worth hurrying for, but not refusing for.
+	WantedIn time.Duration
+	// Deadline identifies the deadline, so that the calls of one job are known as such.
+	Deadline time.Time
+
+	// Guess is the application limit of a key that has had no reply yet.
+	Guess []quota.Limit
+	// MaxWaiting is the most waiters of one priority on the host.
+	MaxWaiting int
+}
+
+// level indexes what is kept for each priority.
+func level(urgent bool) int {
+	if urgent {
+		return 1
+	}
+	return 0
+}
