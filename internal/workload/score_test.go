@@ -3,55 +3,118 @@ package workload
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 )
 
-var seeds = flag.Int("seeds", 1, "play each workload with seeds 1 to this")
+var seeds = flag.Int("seeds", 0, "play each workload with seeds 1 to this, and enforce all of its targets")
 
-// Goroutines are scheduled differently each time, so one run says too little
-// about quota and waits. 429s and failed calls are checked on every run.
-const seedsForTargets = 3
+// A score is one figure of a run. Lower is better.
+type score string
 
-// TestWorkloads prints the table in docs/performance.md.
-func TestWorkloads(t *testing.T) {
-	fmt.Println("| Workload | 429s | Failed | Unused % | Urgent p99, s | Job, s |\n| --- | --: | --: | --: | --: | --: |")
-	for _, w := range workloads {
-		t.Run(w.name, func(t *testing.T) {
-			var overLimit, failed, unused, urgentP99, seconds float64
-			for seed := 1; seed <= *seeds; seed++ {
-				r, n := play(t, w, uint64(seed)), float64(*seeds)
-				overLimit += float64(r.overLimit) / n
-				failed += float64(r.failed) / n
-				unused += 100 * (1 - float64(r.served)/float64(w.quota)) / n
-				urgentP99 += r.urgentP99() / n
-				seconds += r.took.Seconds() / n
-			}
-			cell := func(name string, got, most float64) string {
-				if got > most {
-					t.Errorf("%s is %.2f, want at most %g", name, got, most)
-				}
-				return fmt.Sprintf("%.2f", got)
-			}
-			optional := func(name string, got, most float64) string {
-				switch {
-				case most == 0:
-					return ""
-				case *seeds < seedsForTargets:
-					return fmt.Sprintf("%.2f", got)
-				}
-				return cell(name, got, most)
-			}
-			fmt.Printf("| %s | %s | %s | %s | %s | %s |\n", w.name, cell("429s", overLimit, w.overLimit), cell("failed", failed, 0),
-				optional("unused", unused, w.unused), optional("urgent p99", urgentP99, w.urgentP99), optional("job", seconds, w.seconds))
-		})
-	}
+const (
+	overLimit score = "429s"
+	failed    score = "failed"
+	unused    score = "unused %"
+	peak      score = "peak" // the busiest slice of time, as a multiple of the mean
+	urgentP99 score = "urgent p99, s"
+	job       score = "job, s"
+	lost      score = "lost %" // views that were not complete
+	skew      score = "skew"   // calls of the best served process for each of the worst served
+	faults    score = "requests into the outage"
+	spent     score = "requests for each answer"
+)
+
+// targets hold the most that each score may be, as a mean over seeds. 429s and
+// failed calls must be 0 unless they are named.
+type targets map[score]float64
+
+type result struct {
+	overLimit, failed, faults int
+	served                    map[int]int // calls that ended in a 200, by process
+	arrivals                  []arrival
+	urgentWaits, jobs         []time.Duration
+	views, viewsLost          int
 }
 
-func (r result) urgentP99() float64 {
-	if len(r.urgentWaits) == 0 {
-		return 0
+type arrival struct {
+	at     time.Duration
+	urgent bool
+}
+
+func (r result) score(w workload, s score) float64 {
+	all, served := slices.Collect(maps.Values(r.served)), 0.0
+	for _, n := range all {
+		served += float64(n)
 	}
-	slices.Sort(r.urgentWaits)
-	return r.urgentWaits[(len(r.urgentWaits)-1)*99/100].Seconds()
+	switch s {
+	case overLimit:
+		return float64(r.overLimit)
+	case failed:
+		return float64(r.failed)
+	case unused:
+		return 100 * (1 - served/float64(w.quota))
+	case peak:
+		return r.peak(w)
+	case urgentP99:
+		return quantile(r.urgentWaits, 0.99)
+	case job:
+		return quantile(r.jobs, 0.9)
+	case lost:
+		return 100 * float64(r.viewsLost) / float64(r.views)
+	case skew:
+		return float64(slices.Max(all)) / float64(slices.Min(all))
+	case faults:
+		return float64(r.faults)
+	}
+	return float64(len(r.arrivals)) / served
+}
+
+// peak leaves out the first ten minutes, and with them the opening burst.
+func (r result) peak(w workload) float64 {
+	const from = 10 * minute
+	counts, total := make([]float64, (w.length-from)/w.slice), 0.0
+	for _, a := range r.arrivals {
+		if a.at >= from && a.at < w.length {
+			counts[(a.at-from)/w.slice]++
+			total++
+		}
+	}
+	return slices.Max(counts) * float64(len(counts)) / total
+}
+
+// quantile panics if nothing was timed, so that such a run cannot pass.
+func quantile(times []time.Duration, q float64) float64 {
+	slices.Sort(times)
+	return times[int(q*float64(len(times)-1))].Seconds()
+}
+
+// judge prints the rows of docs/performance.md. Goroutines are scheduled
+// differently each time, so one run says too little about most scores. Without
+// -seeds it plays once, and enforces only the targets of 0.
+func judge(t *testing.T, workloads []workload) {
+	for _, w := range workloads {
+		t.Run(w.name, func(t *testing.T) {
+			t.Parallel()
+			want, mean, runs := targets{overLimit: 0, failed: 0}, targets{}, max(*seeds, 1)
+			maps.Copy(want, w.want)
+			for seed := range runs {
+				r := play(t, w, uint64(seed+1))
+				for s := range want {
+					mean[s] += r.score(w, s) / float64(runs)
+				}
+			}
+			var row []string
+			for _, s := range slices.Sorted(maps.Keys(want)) {
+				row = append(row, fmt.Sprintf("%s %.2f", s, mean[s]))
+				if met := mean[s] <= want[s]; !met && (*seeds > 0 || want[s] == 0) {
+					t.Errorf("%s is %.2f, want at most %g", s, mean[s], want[s])
+				}
+			}
+			t.Logf("%s | %s", w.name, strings.Join(row, " | "))
+		})
+	}
 }
