@@ -9,8 +9,9 @@ require (
 	github.com/prometheus/client_golang v1.24.1
 	github.com/redis/go-redis/v9 v9.22.0
 	github.com/riotlimit/riotlimit v0.0.0-20270104114605-5f8a68f18285
-	github.com/subosito/gotenv v1.6.0
 	github.com/swaggo/files/v2 v2.0.2
+	golang.org/x/text v0.40.0
+	gopkg.in/ini.v1 v1.68.0
 )
 
 require (
@@ -27,6 +28,5 @@ require (
 	github.com/yuin/gopher-lua v1.1.1 // indirect
 	go.uber.org/atomic v1.11.0 // indirect
 	golang.org/x/sys v0.47.0 // indirect
-	golang.org/x/text v0.40.0 // indirect
 	google.golang.org/protobuf v1.36.11 // indirect
 )

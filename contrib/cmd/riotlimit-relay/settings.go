@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"reflect"
 	"slices"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/caarlos0/env/v11"
 	"github.com/redis/go-redis/v9"
-	"github.com/subosito/gotenv"
 
 	"github.com/riotlimit/riotlimit"
 )
@@ -41,26 +39,6 @@ type settings struct {
 	keys    []string
 	options []riotlimit.Option
 	redis   *redis.Options // nil without REDIS_URL
-}
-
-// readEnvironment returns the variables of an optional .env file, overridden by environ.
-func readEnvironment(file string, environ []string) (map[string]string, error) {
-	saved, err := gotenv.Read(file)
-	if pathErr := (*fs.PathError)(nil); errors.As(err, &pathErr) && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	} else if err != nil && pathErr == nil { // the library's message quotes the line, key and all
-		return nil, fmt.Errorf("%s: a line is not NAME=value, or leaves a quote open (%d settings came before it)", file, len(saved))
-	}
-	all := map[string]string{}
-	for _, source := range []map[string]string{saved, env.ToMap(environ)} {
-		// In reverse, so that PORT comes after port and wins.
-		for _, name := range slices.Backward(slices.Sorted(maps.Keys(source))) {
-			if value := strings.Trim(source[name], " \t\r\n\"'"); value != "" {
-				all[strings.ToUpper(name)] = value
-			}
-		}
-	}
-	return all, nil
 }
 
 // parseSettings reports every bad setting at once. A demo needs no key.

@@ -3,7 +3,6 @@ package main
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -38,27 +37,6 @@ func TestDefaults(t *testing.T) {
 		AdmissionTimeout: 5 * time.Minute, ShutdownTimeout: 20 * time.Second, EnableMetrics: true, EnableSwagger: true}
 	if got != want {
 		t.Errorf("got %+v, want %+v", got, want)
-	}
-}
-
-func TestEnvFileAsPeopleSaveIt(t *testing.T) {
-	for _, text := range []string{
-		"RIOT_TOKEN=a,b\nPORT=1\nHOST=overridden",
-		"\ufeffRIOT_TOKEN = a, b \r\n\r\nPORT=1\r\n",
-		"# keys\nexport RIOT_TOKEN=\"a\",\"b\"\nPORT='1' # comment\n",
-		"riot_token='a','b'\nport=1",
-	} {
-		s, err := load(save(t, filepath.Join(t.TempDir(), ".env"), text), "HOST=::1")
-		if err != nil || !slices.Equal(s.keys, []string{"a", "b"}) || s.Port != 1 || s.Host != "::1" {
-			t.Errorf("%q gives %+v and %v", text, s, err)
-		}
-	}
-}
-
-func TestBadLineIsNotQuoted(t *testing.T) {
-	_, err := load(save(t, filepath.Join(t.TempDir(), ".env"), "PORT=1\nRIOT_TOKEN RGAPI-secret\n"))
-	if err == nil || !strings.Contains(err.Error(), "NAME=value") || strings.Contains(err.Error(), "secret") {
-		t.Errorf("got %v, want the cause without the key", err)
 	}
 }
 
