@@ -85,7 +85,7 @@ func run(ctx context.Context, load func() (settings, error), demo bool, logger *
 		}
 	}()
 	logger.Info("listening", "url", "http://"+listener.Addr().String(), "keys", len(s.keys), "demo", demo)
-	return serve(ctx, listener, r, s.ShutdownTimeout)
+	return serve(ctx, listener, r, s.ShutdownTimeout, logger)
 }
 
 func reloadKeys(transport *riotlimit.Transport, load func() (settings, error), logger *slog.Logger) {

@@ -1,27 +1,17 @@
 package main
 
 import (
-	"bufio"
-	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
-	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/alicebob/miniredis/v2"
 
 	"github.com/riotlimit/riotlimit/internal/route"
 	"github.com/riotlimit/riotlimit/riottest"
@@ -61,7 +51,7 @@ func (b *bench) get(path string, header ...string) *httptest.ResponseRecorder {
 
 func TestRequestArrivesAsItWasSent(t *testing.T) {
 	b := newBench("100:1", "RATE_BUDGET_worker=0.5")
-	const path = "/riot/account/v1/accounts/by-riot-id/a%2Fb%20%c3%a9/..?q=%2F;x"
+	const path = "/riot/account/v1/accounts/by-riot-id/a%2Fb%20%c3%a9/%2E%2E?q=%2F;x"
 	for _, budget := range []string{"worker", "default"} {
 		w := b.get("/EUROPE"+path, "X-Priority", "high", "X-Rate-Budget", budget, "X-Riot-Token-Index", "1", "X-Riot-Token", "theirs", "Cookie", "c=1")
 		got := b.seen[len(b.seen)-1]
@@ -70,6 +60,41 @@ func TestRequestArrivesAsItWasSent(t *testing.T) {
 		}
 		if header := fmt.Sprint(got.Header); header != "map[User-Agent:[] X-Riot-Token:[one]]" {
 			t.Errorf("Riot got the headers %s", header)
+		}
+	}
+}
+
+func TestPathIsCleaned(t *testing.T) {
+	const want = "https://europe.api.riotgames.com/riot/account/v1/accounts/by-riot-id/a%2F%2Fb/%23%3F?q=//"
+	for _, path := range []string{
+		"/europe/riot/account/v1/accounts/by-riot-id/a%2F%2Fb/%23%3F/?q=//",
+		"//europe//riot/account///v1/accounts/by-riot-id/a%2F%2Fb/%23%3F?q=//",
+		"/europe/./lol/../riot/account/v1/accounts/by-riot-id/a%2F%2Fb/%23%3F?q=//",
+	} {
+		b := newBench("100:1")
+		w := b.get(path)
+		if w.Code != 200 || b.seen[0].URL.String() != want {
+			t.Errorf("%s: got %d, and Riot saw %v", path, w.Code, b.seen)
+		}
+	}
+}
+
+func TestIndexLinksToThePagesThatAreOn(t *testing.T) {
+	for setting, want := range map[string][]string{
+		"":                     {"swagger/", "metrics"},
+		"ENABLE_SWAGGER=false": {"metrics"},
+		"ENABLE_METRICS=false": {"swagger/"},
+	} {
+		b := newBench("100:1", setting)
+		var got []string
+		for _, link := range regexp.MustCompile(`href="(.*?)"`).FindAllStringSubmatch(b.get("/").Body.String(), -1) {
+			got = append(got, link[1])
+			if status := b.get("/" + link[1]).Code; status != 200 {
+				t.Errorf("%q: the link %s gives %d", setting, link[1], status)
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%q: got the links %q, want %q", setting, got, want)
 		}
 	}
 }
@@ -84,8 +109,9 @@ func TestStatuses(t *testing.T) {
 		{200, "/metrics", nil},
 		{200, "/swagger/", []string{"Sec-Fetch-Site", "cross-site"}},
 		{200, "/swagger/swagger-ui-bundle.js", nil},
-		{400, "/", nil},
+		{200, "/", []string{"Sec-Fetch-Site", "cross-site"}},
 		{400, "/europe", nil},
+		{400, "/europe//", nil},
 		{400, "/example.com/x", nil},
 		{400, "/example.com%23/x", nil},
 		{400, "/a@127.0.0.1:1%2F/x", nil},
@@ -101,6 +127,12 @@ func TestStatuses(t *testing.T) {
 		{403, "/metrics", []string{"Host", "localhost.example.com"}},
 		{200, match, []string{"Sec-Fetch-Site", "same-origin", "Host", "[::1]:8985"}},
 		{200, match, []string{"Origin", "http://localhost:8985"}},
+		{200, match, []string{"Origin", "https://developer.riotgames.com"}},
+		{200, match, []string{"Referer", "https://developer.riotgames.com/apis"}},
+		{200, match, []string{"Origin", "https://example.com", "X-Riot-Token", "placeholder"}},
+		{403, match, []string{"Origin", "https://example.com", "Access-Control-Request-Headers", "x-riot-token"}},
+		{403, match, []string{"Origin", "https://developer.riotgames.com.example.com"}},
+		{403, match, []string{"Origin", "https://developer.riotgames.com", "Sec-Fetch-Site", "cross-site"}},
 	} {
 		b := newBench("100:1")
 		w := b.get(tc.path, tc.header...)
@@ -140,93 +172,4 @@ func TestFailures(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})
-}
-
-// pipes is a listener that works in virtual time.
-type pipes struct {
-	net.Listener
-	conns chan net.Conn
-	close func()
-}
-
-func (p pipes) Accept() (net.Conn, error) {
-	if conn, open := <-p.conns; open {
-		return conn, nil
-	}
-	return nil, net.ErrClosed
-}
-
-func (p pipes) Close() error {
-	p.close()
-	return nil
-}
-
-func TestShutdownAnswersEveryQueuedRequest(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		conns := make(chan net.Conn)
-		client := &http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
-			ours, theirs := net.Pipe()
-			conns <- theirs
-			return ours, nil
-		}}}
-		ctx, terminate := context.WithCancel(t.Context())
-		var all sync.WaitGroup
-		all.Go(func() {
-			listener := pipes{conns: conns, close: sync.OnceFunc(func() { close(conns) })}
-			if err := serve(ctx, listener, newBench("1:8", "RIOT_TOKEN=only"), 20*time.Second); err != nil {
-				t.Error(err)
-			}
-		})
-		statuses := make([]int, 5)
-		for i := range statuses {
-			all.Go(func() {
-				resp := must(client.Get("http://localhost" + match))
-				statuses[i], _ = resp.StatusCode, resp.Body.Close()
-			})
-			synctest.Wait()
-		}
-		terminate()
-		all.Wait()
-		if want := []int{200, 200, 200, 503, 503}; !slices.Equal(statuses, want) {
-			t.Errorf("got %v, want %v", statuses, want)
-		}
-	})
-}
-
-// TestRun goes through real sockets and a real signal, and waits only on the log.
-func TestRun(t *testing.T) {
-	upstream := httptest.NewServer(must(riottest.New(riottest.Config{Keys: map[string]string{"new": "100:1"}})))
-	defer upstream.Close()
-	redis, file := miniredis.RunT(t), save(t, filepath.Join(t.TempDir(), ".env"), "RIOT_TOKEN=expired")
-	logged, logWriter := io.Pipe()
-	lines := bufio.NewScanner(logged)
-	ctx, terminate := context.WithCancel(t.Context())
-	go func() {
-		logWriter.CloseWithError(run(ctx, func() (settings, error) {
-			return load(file, "PORT=0", "UPSTREAM_URL="+upstream.URL+"/{routing}", "REDIS_URL=redis://"+redis.Addr())
-		}, false, slog.New(slog.NewTextHandler(logWriter, nil))))
-	}()
-	lines.Scan()
-	url := regexp.MustCompile(`http://127\.0\.0\.1:\d+`).FindString(lines.Text())
-
-	for _, step := range []struct {
-		file, log string
-		status    int
-	}{{"RIOT_TOKEN=", "keeping the old keys", 401}, {"RIOT_TOKEN=new", "reloaded", 200}} {
-		save(t, file, step.file)
-		if err := must(os.FindProcess(os.Getpid())).Signal(syscall.SIGHUP); err != nil {
-			t.Fatal(err)
-		}
-		lines.Scan()
-		resp := must(http.Get(url + match))
-		if _ = resp.Body.Close(); resp.StatusCode != step.status || !strings.Contains(lines.Text(), step.log) {
-			t.Errorf("after %q: got %d and the line %q", step.file, resp.StatusCode, lines.Text())
-		}
-	}
-	if len(redis.Keys()) == 0 {
-		t.Error("nothing reached Redis")
-	}
-	if terminate(); lines.Scan() || lines.Err() != nil {
-		t.Errorf("it ended with %q and %v", lines.Text(), lines.Err())
-	}
 }

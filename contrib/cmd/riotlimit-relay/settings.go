@@ -81,7 +81,11 @@ func parseSettings(environment map[string]string, demo bool) (settings, error) {
 	}
 	option("QUEUE_CAPACITY", riotlimit.WithQueueLength(s.QueueCapacity))
 	option("ADMISSION_TIMEOUT", riotlimit.WithMaxWait(s.AdmissionTimeout))
-	option("UPSTREAM_TIMEOUT", riotlimit.WithAttemptTimeout(s.UpstreamTimeout))
+	if s.UpstreamTimeout == 0 {
+		s.options = append(s.options, defaultTimeoutOptions()...)
+	} else {
+		option("UPSTREAM_TIMEOUT", riotlimit.WithAttemptTimeout(s.UpstreamTimeout))
+	}
 	if s.InitialLimit != "" {
 		option("DEFAULT_APP_RATE_LIMIT", riotlimit.WithInitialLimit(s.InitialLimit))
 	}
