@@ -20,7 +20,7 @@ func TestEnvFileAsPeopleSaveIt(t *testing.T) {
 		must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("RIOT_TOKEN=a,b\r\nPORT=1\r\n")),
 	} {
 		s, err := load(save(t, filepath.Join(t.TempDir(), ".env"), text), "HOST=::1")
-		if err != nil || !slices.Equal(s.keys, []string{"a", "b"}) || s.Port != 1 || s.Host != "::1" {
+		if err != nil || !slices.Equal(s.keys.pool, []string{"a", "b"}) || s.Port != 1 || s.Host != "::1" {
 			t.Errorf("%q gives %+v and %v", text, s, err)
 		}
 	}

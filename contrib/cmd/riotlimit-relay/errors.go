@@ -9,12 +9,16 @@ import (
 	"math"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/riotlimit/riotlimit/report"
 )
 
 // statusClientClosed is nginx's status for a client that hung up; RiftRelay uses it too.
 const statusClientClosed = 499
+
+// optionsAsSettings rewords the library's advice, which names Go options, for the relay's users.
+var optionsAsSettings = strings.NewReplacer("WithGameKey", gameKeyPrefix+"<GAME>", "WithKey", "RIOT_TOKEN")
 
 // explain answers a request that got no reply from Riot. Every case must write a
 // status, or net/http would send a 200.
@@ -30,7 +34,7 @@ func explain(w http.ResponseWriter, req *http.Request, err error, logger *slog.L
 		w.Header().Set("Retry-After", strconv.Itoa(max(int(math.Ceil(refused.Wait.Seconds())), 1)))
 		writeError(w, http.StatusTooManyRequests, err.Error())
 	case errors.Is(err, report.ErrBadRequest):
-		writeError(w, http.StatusBadRequest, err.Error())
+		writeError(w, http.StatusBadRequest, optionsAsSettings.Replace(err.Error()))
 	case timedOut(err):
 		logger.Warn("no reply from upstream", "error", err)
 		writeError(w, http.StatusGatewayTimeout, "Riot did not answer in time")

@@ -7,8 +7,6 @@ import (
 	"strings"
 )
 
-const tokenHeader = "X-Riot-Token"
-
 // Whoever reaches the relay spends the key, and any web page can make a browser reach it.
 
 // portal is the Origin in the sample request on Riot's developer portal, which programs copy.

@@ -41,7 +41,8 @@ func newBench(limit string, environ ...string) *bench {
 func (b *bench) get(path string, header ...string) *httptest.ResponseRecorder {
 	req, w := httptest.NewRequest(http.MethodGet, "http://localhost:8985"+path, nil), httptest.NewRecorder()
 	for pair := range slices.Chunk(header, 2) {
-		if req.Header.Set(pair[0], pair[1]); pair[0] == "Host" {
+		req.Header.Set(pair[0], pair[1])
+		if pair[0] == "Host" {
 			req.Host = pair[1]
 		}
 	}
@@ -53,7 +54,7 @@ func TestRequestArrivesAsItWasSent(t *testing.T) {
 	b := newBench("100:1", "RATE_BUDGET_worker=0.5")
 	const path = "/riot/account/v1/accounts/by-riot-id/a%2Fb%20%c3%a9/%2E%2E?q=%2F;x"
 	for _, budget := range []string{"worker", "default"} {
-		w := b.get("/EUROPE"+path, "X-Priority", "high", "X-Rate-Budget", budget, "X-Riot-Token-Index", "1", "X-Riot-Token", "theirs", "Cookie", "c=1")
+		w := b.get("/EUROPE"+path, "X-Priority", "high", "X-Rate-Budget", budget, "X-Riot-Token-Index", "1", "X-Riot-Token", "theirs", "Cookie", "c=1", "X-Riot-Game", "lol")
 		got := b.seen[len(b.seen)-1]
 		if w.Code != 200 || w.Header().Get("X-App-Rate-Limit") != "100:1" || got.URL.String() != "https://europe.api.riotgames.com"+path {
 			t.Errorf("got %d for %s", w.Code, got.URL)

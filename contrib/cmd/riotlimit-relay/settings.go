@@ -6,7 +6,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -16,11 +15,9 @@ import (
 	"github.com/riotlimit/riotlimit"
 )
 
-const budgetPrefix = "RATE_BUDGET_"
-
-// variables are the settings as the environment names them.
+// variables are the settings as the environment names them. parseKeys reads the keys.
 type variables struct {
-	Token            string        `env:"RIOT_TOKEN"`
+	RelayToken       relayToken    `env:"RELAY_TOKEN"`
 	Host             string        `env:"HOST" envDefault:"127.0.0.1"`
 	Port             uint16        `env:"PORT" envDefault:"8985"`
 	QueueCapacity    int           `env:"QUEUE_CAPACITY" envDefault:"2048"`
@@ -36,19 +33,22 @@ type variables struct {
 
 type settings struct {
 	variables
-	keys    []string
+	demo    bool
+	keys    keys
+	budgets []string // their names, in order
 	options []riotlimit.Option
 	redis   *redis.Options // nil without REDIS_URL
 }
 
 // parseSettings reports every bad setting at once. A demo needs no key.
 func parseSettings(environment map[string]string, demo bool) (settings, error) {
-	var s settings
+	s := settings{demo: demo}
 	var problems []error
 	bad := map[string]bool{}
 	note := func(name string, err error) {
 		if err != nil && !bad[name] {
-			bad[name], problems = true, append(problems, fmt.Errorf("%s: %w", name, err))
+			bad[name] = true
+			problems = append(problems, fmt.Errorf("%s: %w", name, err))
 		}
 	}
 	// The library knows what its options may be.
@@ -67,15 +67,15 @@ func parseSettings(environment map[string]string, demo bool) (settings, error) {
 		note(field.Tag.Get("env"), errors.New("want "+wanted[field.Type]))
 	}
 
-	if demo { // neither a real key nor a real budget has any part in it
-		s.Token, s.UpstreamURL, s.RedisURL = "RGAPI-demo", "", ""
-	}
 	var err error
-	if s.Token == "" {
-		note("RIOT_TOKEN", errors.New("it is required; to try the relay without a key, use -demo"))
+	if demo { // neither a real key nor a real budget has any part in it
+		s.keys = keys{pool: []string{"RGAPI-demo"}}
+		s.UpstreamURL, s.RedisURL = "", ""
+	} else {
+		s.keys, err = parseKeys(environment)
+		problems = append(problems, err)
 	}
-	s.keys, err = riotlimit.ParseKeys(s.Token)
-	note("RIOT_TOKEN", err)
+	note("RELAY_TOKEN", s.RelayToken.check())
 	if s.ShutdownTimeout < 0 {
 		note("SHUTDOWN_TIMEOUT", errors.New("it must not be negative"))
 	}
@@ -93,17 +93,18 @@ func parseSettings(environment map[string]string, demo bool) (settings, error) {
 		option("UPSTREAM_URL", riotlimit.WithBaseURL(s.UpstreamURL))
 	}
 	if s.RedisURL != "" {
-		if s.redis, err = redis.ParseURL(s.RedisURL); err != nil { // which may quote the password
-			note("REDIS_URL", errors.New("want a URL such as redis://localhost:6379/0"))
+		s.redis, err = redis.ParseURL(s.RedisURL)
+		if err != nil { // its message may quote the password
+			note("REDIS_URL", errors.New("want a URL such as redis://:password@localhost:6379/0, with any / ? # or % in the password percent-encoded"))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(environment)) {
 		if budget, ok := strings.CutPrefix(name, budgetPrefix); ok {
-			share, err := strconv.ParseFloat(environment[name], 64)
-			if err != nil {
-				note(name, errors.New("want one share of every limit, such as 0.3"))
-			}
+			budget = strings.ToLower(budget)
+			share, err := parseShare(budget, environment[name])
+			note(name, err)
 			option(name, riotlimit.WithBudget(budget, share))
+			s.budgets = append(s.budgets, budget)
 		}
 	}
 	return s, errors.Join(problems...)
