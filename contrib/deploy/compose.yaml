@@ -28,10 +28,10 @@ services:
 
   grafana:
     image: grafana/grafana:12.1.0
-    environment: # anyone may look, and there is no admin account with a known password
+    environment: # anyone may look, and nobody can log in with the default admin password
       GF_AUTH_ANONYMOUS_ENABLED: "true"
       GF_AUTH_DISABLE_LOGIN_FORM: "true"
-      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_AUTH_BASIC_ENABLED: "false"
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/riotlimit.json
     volumes:
