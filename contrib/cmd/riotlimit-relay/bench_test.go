@@ -67,7 +67,8 @@ func (l *proxyLoad) round(b *testing.B) {
 				start := time.Now()
 				resp := must(l.client.Get(l.url))
 				_, _ = io.Copy(io.Discard, resp.Body)
-				if _ = resp.Body.Close(); resp.StatusCode != http.StatusOK {
+				_ = resp.Body.Close()
+				if resp.StatusCode != http.StatusOK {
 					b.Error(resp.Status)
 				}
 				mine[i] = time.Since(start)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"compress/gzip"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -173,4 +174,21 @@ func TestFailures(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})
+}
+
+func TestOnlyAClientThatAcceptsGzipGetsIt(t *testing.T) {
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Encoding", "gzip")
+		zipped := gzip.NewWriter(w)
+		defer zipped.Close()
+		must(zipped.Write([]byte("{}")))
+	}))
+	defer upstream.Close()
+	b := &bench{relay: must(newRelay(must(load("", "RIOT_TOKEN=only", "UPSTREAM_URL="+upstream.URL+"/{routing}")), nil, quiet, true))}
+	if got := b.get(match).Body.String(); got != "{}" {
+		t.Errorf("without Accept-Encoding: got %q", got)
+	}
+	if got := b.get(match, "Accept-Encoding", "gzip").Header().Get("Content-Encoding"); got != "gzip" {
+		t.Errorf("with Accept-Encoding: got the encoding %q", got)
+	}
 }

@@ -2,16 +2,11 @@ package main
 
 import "runtime/debug"
 
-// version returns the module's version, and the commit if the program was built in a clone.
+// version returns the version that the go command gave the module when it built the program.
 func version() string {
 	info, ok := debug.ReadBuildInfo()
 	if !ok {
 		return "(unknown)"
-	}
-	for _, setting := range info.Settings {
-		if setting.Key == "vcs.revision" {
-			return info.Main.Version + " " + setting.Value
-		}
 	}
 	return info.Main.Version
 }
