@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/riotlimit/riotlimit/backoff"
+	"github.com/riotlimit/riotlimit/cache"
 	"github.com/riotlimit/riotlimit/internal/call"
 	"github.com/riotlimit/riotlimit/limiter"
 )
@@ -19,7 +20,7 @@ func newBase(rt http.RoundTripper, c *config) (base, error) {
 	switch given := rt.(type) {
 	case nil:
 		rt = call.NewDefaultBase()
-	case *Transport, *backoff.Retrier, *limiter.Selector, *limiter.Pacer, *limiter.Cap:
+	case *Transport, *cache.Cache, *backoff.Retrier, *limiter.Selector, *limiter.Pacer, *limiter.Cap:
 		return base{}, errors.New("riotlimit: the base is already one of our transports; for a client with other settings, use its With method")
 	case *retryablehttp.RoundTripper:
 		return adoptRetries(given, c)

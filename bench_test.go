@@ -1,12 +1,12 @@
 package riotlimit_test
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"regexp"
 	"strconv"
 	"sync/atomic"
 	"testing"
@@ -14,7 +14,6 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/riotlimit/riotlimit"
-	"github.com/riotlimit/riotlimit/internal/route"
 	"github.com/riotlimit/riotlimit/riottest"
 )
 
@@ -39,43 +38,6 @@ func instant() http.RoundTripper {
 	})
 }
 
-// requests returns one for each of the first n operations on a host.
-func requests(host string, n int) []*http.Request {
-	var all []*http.Request
-	for _, op := range route.Table[len(route.Table)-n:] {
-		path := regexp.MustCompile(`{\w+}`).ReplaceAllString(op.Path, "EUW1_7000000001")
-		all = append(all, must(http.NewRequest(op.Verb, "https://"+host+route.Domain+path, nil)))
-	}
-	return all
-}
-
-func manyKeys(n int) []string {
-	keys := make([]string, n)
-	for i := range keys {
-		keys[i] = fmt.Sprint("RGAPI-", i)
-	}
-	return keys
-}
-
-// drive has each of GOMAXPROCS callers cycle through its own requests.
-func drive(b *testing.B, rt http.RoundTripper, of func(caller int) []*http.Request) {
-	var callers atomic.Int64
-	b.ReportAllocs()
-	b.ResetTimer()
-	b.RunParallel(func(pb *testing.PB) {
-		all := of(int(callers.Add(1)))
-		for i := 0; pb.Next(); i++ {
-			resp, err := rt.RoundTrip(all[i%len(all)])
-			if err != nil {
-				b.Error(err)
-				return
-			}
-			_, _ = io.Copy(io.Discard, resp.Body)
-			_ = resp.Body.Close()
-		}
-	})
-}
-
 // yardstick is the least that any transport which adds a key must do.
 func yardstick(base http.RoundTripper) http.RoundTripper {
 	return transportFunc(func(req *http.Request) (*http.Response, error) {
@@ -85,68 +47,81 @@ func yardstick(base http.RoundTripper) http.RoundTripper {
 	})
 }
 
-// BenchmarkRequest is the cost of a request under limits that never bind.
-func BenchmarkRequest(b *testing.B) {
-	oneHost := func(n int) func(int) []*http.Request {
-		return func(int) []*http.Request { return requests("euw1", n) }
+// productionKey answers at once, with a production key's limits. Its counts are
+// those of one request every 25 ms, which is 80% of that key's rate.
+func productionKey() http.RoundTripper {
+	const perShort, perLong = 400, 24_000
+	all := make([]http.Header, perLong)
+	for i := range all {
+		all[i] = http.Header{
+			"X-App-Rate-Limit": {riottest.ProductionLimit}, "X-App-Rate-Limit-Count": {fmt.Sprintf("%d:10,%d:600", i%perShort+1, i+1)},
+			"X-Method-Rate-Limit": {"2000:10"}, "X-Method-Rate-Limit-Count": {fmt.Sprintf("%d:10", i%perShort+1)},
+		}
 	}
-	key := riotlimit.WithKey(testKey)
-	b.Run("yardstick", func(b *testing.B) { drive(b, yardstick(instant()), oneHost(4)) })
-	b.Run("default", func(b *testing.B) { drive(b, must(riotlimit.New(instant(), key)), oneHost(4)) })
-	b.Run("cap", func(b *testing.B) {
-		drive(b, must(riotlimit.New(instant(), key, riotlimit.WithConcurrency(64))), oneHost(4))
-	})
-	b.Run("budget", func(b *testing.B) {
-		drive(b, must(riotlimit.New(instant(), key, riotlimit.WithBudget("b", 0.5), riotlimit.WithDefaultBudget("b"))), oneHost(4))
-	})
-	b.Run("carried-key", func(b *testing.B) {
-		drive(b, must(riotlimit.New(instant())), func(int) []*http.Request {
-			all := requests("euw1", 4)
-			for _, req := range all {
-				req.Header.Set("X-Riot-Token", testKey)
-			}
-			return all
-		})
-	})
-	b.Run("16-hosts", func(b *testing.B) {
-		drive(b, must(riotlimit.New(instant(), key)), func(caller int) (all []*http.Request) {
-			for i := range 8 {
-				all = append(all, requests(fmt.Sprint("host", (caller*8+i)%16), 4)...)
-			}
-			return all
-		})
-	})
-	b.Run("50-keys-82-operations", func(b *testing.B) {
-		drive(b, must(riotlimit.New(instant(), riotlimit.WithKeyPool(manyKeys(50)...))), oneHost(len(route.Table)))
+	calls := 0
+	return transportFunc(func(req *http.Request) (*http.Response, error) {
+		calls++
+		return &http.Response{StatusCode: http.StatusOK, Header: all[(calls-1)%perLong], Body: http.NoBody, Request: req}, nil
 	})
 }
 
-// BenchmarkProductionKey is the cost of a request at 80% of a production key's
-// rate, where none waits and none takes the shortcut. It includes the fake gateway's.
-func BenchmarkProductionKey(b *testing.B) {
-	clock := clockwork.NewFakeClock()
-	gateway := func() http.RoundTripper {
-		return must(riottest.New(riottest.Config{
-			Clock:   clock,
-			Keys:    map[string]string{testKey: riottest.ProductionLimit},
-			Service: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}),
-		}))
+// steadily makes a request every 25 ms of a fake clock, so that none has to wait.
+func steadily(b *testing.B, clock *clockwork.FakeClock, rt http.RoundTripper, next func() *http.Request) {
+	b.ReportAllocs()
+	for b.Loop() {
+		clock.Advance(25 * ms)
+		resp := must(rt.RoundTrip(next()))
+		_, _ = io.Copy(io.Discard, resp.Body)
+		_ = resp.Body.Close()
 	}
-	req := must(http.NewRequest(http.MethodGet, europe+matchPath, nil))
-	crawl := func(rt http.RoundTripper) func(*testing.B) {
-		return func(b *testing.B) {
-			b.ReportAllocs()
-			for b.Loop() {
-				clock.Advance(25 * ms)
-				resp := must(rt.RoundTrip(req))
-				if _ = resp.Body.Close(); resp.StatusCode != http.StatusOK {
-					b.Fatal(resp.Status)
+}
+
+// BenchmarkRequest is the cost of a request under a production key's limits.
+func BenchmarkRequest(b *testing.B) {
+	req := request(b.Context(), urlA, "X-Riot-Token", testKey)
+	same, key := func() *http.Request { return req }, riotlimit.WithKey(testKey)
+	b.Run("yardstick", func(b *testing.B) { steadily(b, clockwork.NewFakeClock(), yardstick(productionKey()), same) })
+	for _, tc := range []struct {
+		name string
+		opts []riotlimit.Option
+	}{
+		{"default", opts(key)},
+		{"carried-key", nil},
+		{"cap", opts(key, riotlimit.WithConcurrency(64))},
+		{"budget", opts(key, riotlimit.WithBudget("b", 1), riotlimit.WithDefaultBudget("b"))},
+	} {
+		b.Run(tc.name, func(b *testing.B) {
+			clock := clockwork.NewFakeClock()
+			steadily(b, clock, must(riotlimit.New(productionKey(), append(tc.opts, riotlimit.WithClock(clock))...)), same)
+		})
+	}
+}
+
+// BenchmarkCache is a request and the reading of its body, at the sizes of a real match and timeline.
+func BenchmarkCache(b *testing.B) {
+	for _, size := range []int{100_000, 1_000_000} {
+		body := bytes.Repeat([]byte("x"), size)
+		for _, kind := range []string{"off", "miss", "hit"} {
+			b.Run(fmt.Sprint(size, "/", kind), func(b *testing.B) {
+				clock, riot, serial := clockwork.NewFakeClock(), productionKey(), 0
+				options := opts(riotlimit.WithKey(testKey), riotlimit.WithClock(clock))
+				if kind != "off" {
+					options = append(options, cached)
 				}
-			}
+				transport := must(riotlimit.New(transportFunc(func(req *http.Request) (*http.Response, error) {
+					resp, err := riot.RoundTrip(req)
+					resp.Body = io.NopCloser(struct{ io.Reader }{bytes.NewReader(body)}) // copied, as from a connection
+					return resp, err
+				}), options...))
+				steadily(b, clock, transport, func() *http.Request {
+					if kind != "hit" {
+						serial++
+					}
+					return request(b.Context(), fmt.Sprint(urlA, serial))
+				})
+			})
 		}
 	}
-	b.Run("yardstick", crawl(yardstick(gateway())))
-	b.Run("default", crawl(must(riotlimit.New(gateway(), riotlimit.WithKey(testKey), riotlimit.WithClock(clock)))))
 }
 
 // loopback starts a server that answers like instant, and counts its connections.
@@ -168,7 +143,8 @@ func loopback(tb testing.TB, start func(*httptest.Server)) (*httptest.Server, *a
 	return server, &connections
 }
 
-// BenchmarkLoopback is a whole request over TLS, with and without Wrap.
+// BenchmarkLoopback is a whole request over TLS, with and without Wrap. It runs in
+// real time, so the limits never bind.
 func BenchmarkLoopback(b *testing.B) {
 	for _, protocol := range []string{"http1", "http2"} {
 		server, _ := loopback(b, func(s *httptest.Server) {
@@ -177,11 +153,13 @@ func BenchmarkLoopback(b *testing.B) {
 		})
 		get := func(client *http.Client, url string) func(*testing.B) {
 			return func(b *testing.B) {
-				drive(b, transportFunc(client.Do), func(int) []*http.Request {
-					req := must(http.NewRequest(http.MethodGet, url+matchPath, nil))
-					req.Header.Set("X-Riot-Token", testKey)
-					return []*http.Request{req}
-				})
+				req := request(b.Context(), url+matchPath, "X-Riot-Token", testKey)
+				b.ReportAllocs()
+				for b.Loop() {
+					resp := must(client.Do(req))
+					_, _ = io.Copy(io.Discard, resp.Body)
+					_ = resp.Body.Close()
+				}
 			}
 		}
 		wrapped := must(riotlimit.Wrap(server.Client(), riotlimit.WithKey(testKey), riotlimit.WithBaseURL(server.URL+"/{routing}")))

@@ -8,11 +8,11 @@
 // application and method limits, which are learned from the replies. Requests
 // for other hosts pass through.
 //
-// [New] and [Wrap] stack four layers, each of which also works alone:
+// [New] and [Wrap] stack five layers, each of which also works alone:
 //
-//	retrier -> key selector -> pacer -> concurrency cap -> base transport
+//	cache (if asked for) -> retrier -> key selector -> pacer -> concurrency cap -> base transport
 //
 // Package priority lets user-facing calls overtake background work, package
 // report has the errors, hooks and per-response figures, and package riottest
-// is a fake of Riot for tests. Package limiter explains why no 429 can happen.
+// is a fake of Riot for tests.
 package riotlimit

@@ -12,6 +12,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/riotlimit/riotlimit/backoff"
+	"github.com/riotlimit/riotlimit/cache"
 	"github.com/riotlimit/riotlimit/headers"
 	"github.com/riotlimit/riotlimit/internal/apikey"
 	"github.com/riotlimit/riotlimit/internal/call"
@@ -33,6 +34,7 @@ type config struct {
 	retrier         backoff.Config
 	hooks           report.Hooks
 	logger          *slog.Logger
+	newCache        *cache.Config
 	newCap          int
 	unlimited       bool
 	rateLimitErrors bool
@@ -120,6 +122,15 @@ func WithConcurrency(n int) Option {
 		c.newCap = n
 		return atLeast(n, 1)
 	})
+}
+
+// WithCache merges identical GETs that are waiting or in flight, and keeps
+// finished matches and timelines. Siblings share the cache unless they get their own.
+func WithCache(cacheConfig cache.Config) Option {
+	return func(c *config) error {
+		c.newCache = &cacheConfig
+		return nil
+	}
 }
 
 // WithoutLimiting removes the pacer, for use behind a proxy that owns the queue.

@@ -33,7 +33,7 @@ func TestProgramThatHasGoneRefusesNothing(t *testing.T) {
 func TestEvenNeverBurstsForADeadline(t *testing.T) {
 	setup{app: riottest.DevelopmentLimit, latency: 50 * ms, opts: opts(riotlimit.WithPacing(limiter.Even))}.play(t, func(t *testing.T, r *rig) {
 		queued := r.several(60, urlA)
-		equal(t, "limit", refusal(t, r.do(request(r.timeout(30*second), urlA)).err, report.PastDeadline).Limit, "pace")
+		equal(t, "limit", refusal(t, r.do(request(r.timeout(30500*ms), urlA)).err, report.PastDeadline).Limit, "pace")
 		r.ok(queued()...)
 		at := r.sentTimes()
 		for i := range at[1:] {

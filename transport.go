@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/riotlimit/riotlimit/backoff"
+	"github.com/riotlimit/riotlimit/cache"
 	"github.com/riotlimit/riotlimit/internal/call"
 	"github.com/riotlimit/riotlimit/internal/event"
 	"github.com/riotlimit/riotlimit/limiter"
@@ -21,6 +22,7 @@ type Transport struct {
 	config   config
 	family   *family
 	cap      *limiter.Cap // nil if requests in flight are unbounded
+	cache    *cache.Cache // nil without WithCache
 	selector *limiter.Selector
 	next     *call.Next // to the top layer
 }
@@ -70,9 +72,9 @@ func Wrap(c *http.Client, opts ...Option) (*http.Client, error) {
 }
 
 // With returns a sibling with t's settings, as changed by opts. It has the same
-// keys and registry, and the same concurrency cap unless opts gives it its own.
+// keys and registry, and the same concurrency cap and cache unless opts gives it its own.
 func (t *Transport) With(opts ...Option) (*Transport, error) {
-	sibling := &Transport{config: t.config, family: t.family, cap: t.cap}
+	sibling := &Transport{config: t.config, family: t.family, cap: t.cap, cache: t.cache}
 	if err := sibling.config.apply(opts); err != nil {
 		return nil, err
 	}
@@ -118,6 +120,16 @@ func (t *Transport) stack() (*Transport, error) {
 	t.selector = limiter.NewSelector(below, limiter.SelectorConfig{Keyring: t.family.ring, Clock: clock, Hooks: hooks})
 	if below, err = backoff.NewRetrier(t.selector, c.retrier); err != nil {
 		return nil, err
+	}
+	if c.newCache != nil {
+		cacheConfig := *c.newCache
+		cacheConfig.Clock, c.newCache = clock, nil
+		if t.cache, err = cache.New(below, cacheConfig); err != nil {
+			return nil, fmt.Errorf("riotlimit: WithCache: %w", err)
+		}
+	}
+	if t.cache != nil {
+		below = t.cache.Over(below, hooks)
 	}
 	t.next = call.NewNext(below, c.settings, clock)
 	return t, nil

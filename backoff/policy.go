@@ -2,7 +2,6 @@ package backoff
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
@@ -10,7 +9,7 @@ import (
 
 	"github.com/hashicorp/go-retryablehttp"
 
-	"github.com/riotlimit/riotlimit/report"
+	"github.com/riotlimit/riotlimit/internal/event"
 )
 
 // RetryTransient is the default policy. It retries a 429, 500, 502, 503 or 504, and
@@ -29,20 +28,12 @@ func RetryTransient(ctx context.Context, resp *http.Response, err error) (bool, 
 // RetryExceptServerErrors is RetryTransient without the 500, 502, 503 and 504.
 func RetryExceptServerErrors(ctx context.Context, resp *http.Response, err error) (bool, error) {
 	switch {
-	case isRefusal(err):
+	case event.IsRefusal(err):
 		return false, nil
 	case err != nil:
 		return retryablehttp.DefaultRetryPolicy(ctx, nil, err)
 	}
 	return resp.StatusCode == http.StatusTooManyRequests, nil
-}
-
-func isRefusal(err error) bool {
-	if err == nil {
-		return false
-	}
-	var refused *report.RefusedError
-	return errors.As(err, &refused) || errors.Is(err, report.ErrBadRequest)
 }
 
 // policyContext keeps a policy from blocking: the Err of a clockwork context

@@ -86,7 +86,7 @@ func (r *Retrier) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	resp, err := r.next.Send(req, c)
-	for retry := 0; err == nil || !isRefusal(err) && call.Err(req) == nil; retry++ {
+	for retry := 0; err == nil || !event.IsRefusal(err) && call.Err(req) == nil; retry++ {
 		again, fatal := r.config.CheckRetry(forPolicyContext(req.Context()), resp, forPolicy(req, err))
 		if !again || !mayResend(req, resp) || retry+1 == r.config.Attempts {
 			return settle(resp, err, fatal)
@@ -97,7 +97,7 @@ func (r *Retrier) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		last, key := resp, c.Key
 		resp, err = r.next.Send(next, c)
-		if last != nil && isRefusal(err) && call.Err(req) == nil { // Riot's reply says more than our refusal
+		if last != nil && event.IsRefusal(err) && call.Err(req) == nil { // Riot's reply says more than our refusal
 			c.Key = key
 			return last, nil
 		}

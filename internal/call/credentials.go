@@ -41,6 +41,9 @@ func carriedKey(req *http.Request) string {
 	return strings.TrimSpace(req.URL.Query().Get(keyParameter))
 }
 
+// Game returns the game whose key serves the request, or "".
+func (d *Description) Game() string { return cmp.Or(d.Route.Game, d.Hints.Game, d.Settings.Game) }
+
 // Choice says which keys may serve req: those of ring, or if that is nil or
 // empty, the one that req carries.
 func (c *Call) Choice(req *http.Request, ring *apikey.Ring, carried apikey.Carried) (apikey.Choice, error) {
@@ -48,8 +51,7 @@ func (c *Call) Choice(req *http.Request, ring *apikey.Ring, carried apikey.Carri
 	case c.IsBearer:
 		return apikey.Choice{Prefer: apikey.Bearer}, nil
 	case ring != nil && !ring.Empty():
-		game := cmp.Or(c.Route.Game, c.Hints.Game, c.Settings.Game)
-		return apikey.Choice{Ring: ring, Game: game, Index: c.Hints.KeyIndex, Pinned: c.Hints.HasKeyIndex}, nil
+		return apikey.Choice{Ring: ring, Game: c.Game(), Index: c.Hints.KeyIndex, Pinned: c.Hints.HasKeyIndex}, nil
 	case ring != nil && c.Hints.HasKeyIndex:
 		return apikey.Choice{}, fmt.Errorf("%w: it names a key by index, but the client has no keys", ErrBadRequest)
 	}

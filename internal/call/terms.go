@@ -66,7 +66,16 @@ type joiners struct {
 func (c *Call) Fork(ctx context.Context, req *http.Request) (*http.Request, *Call) {
 	fork := &Call{Description: c.Description, Keys: c.Keys, Queued: c.Queued, Backoff: c.Backoff, Attempts: c.Attempts}
 	fork.joiners = &joiners{changed: make(chan struct{}, 1)}
-	return req.Clone(context.WithValue(ctx, callKey{}, fork)), fork
+	target := *c.URL // the caller may change its own once it has left
+	fork.URL = &target
+	req = req.Clone(context.WithValue(ctx, callKey{}, fork))
+	req.Cancel = nil //nolint:staticcheck // it is one caller's
+	return req, fork
+}
+
+// Adopt takes over the story of a fork that has ended.
+func (c *Call) Adopt(fork *Call) {
+	c.Key, c.Attempts, c.Queued, c.Backoff = fork.Key, fork.Attempts, fork.Queued, fork.Backoff
 }
 
 // Share adds a caller to a record from Fork. Any goroutine may call it.

@@ -1,7 +1,8 @@
-// Package event turns a request's record into calls of the user's hooks.
+// Package event says what became of a request, and tells the user's hooks.
 package event
 
 import (
+	"errors"
 	"net/http"
 	"time"
 
@@ -27,6 +28,15 @@ func Status(resp *http.Response) int {
 		return 0
 	}
 	return resp.StatusCode
+}
+
+// IsRefusal reports whether err says that one of our layers did not send the request.
+func IsRefusal(err error) bool {
+	if err == nil {
+		return false
+	}
+	var refused *report.RefusedError
+	return errors.As(err, &refused) || errors.Is(err, report.ErrBadRequest)
 }
 
 // Reply reports the end of an attempt. resp is nil if no reply came.

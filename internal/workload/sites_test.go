@@ -1,6 +1,14 @@
 package workload
 
-import "testing"
+import (
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/riotlimit/riotlimit"
+	"github.com/riotlimit/riotlimit/cache"
+)
 
 // TestSites plays whole pages, and customers who share one limiter.
 func TestSites(t *testing.T) { judge(t, sites) }
@@ -22,5 +30,43 @@ var sites = []workload{
 		greedy.tenant, modest.tenant = "greedy", "modest"
 		g.crawl(500, greedy)
 		g.every(2*second, func() { g.timed(func() { g.fan(3, modest) }) })
+	}},
+}
+
+// TestRepeats plays calls that ask for the same things again, with the cache on.
+// It also plays some that never do, which the cache must not change.
+func TestRepeats(t *testing.T) {
+	all := slices.Concat(repeats, troubles[3:], sites[2:])
+	for i := range all {
+		all[i].options = []riotlimit.Option{riotlimit.WithCache(cache.Config{})}
+	}
+	judge(t, all)
+}
+
+var repeats = []workload{
+	// Two views a second of players who differ in fame, and once a minute 50 at once of a new one.
+	{name: "famous-players", keys: prod, length: 20 * minute, want: targets{lost: 0.5, spent: 0.3}, play: func(g *game) {
+		var mu sync.Mutex
+		fame := rand.NewZipf(rand.New(rand.NewPCG(g.seed, 2)), 1.2, 1, 100_000)
+		g.every(second/2, func() {
+			mu.Lock()
+			player := 1 + int(fame.Uint64())
+			mu.Unlock()
+			g.view(player)
+		})
+		g.tasks.Go(func() {
+			for star := 200_000; g.sleep(minute); star++ {
+				for range 50 {
+					g.tasks.Go(func() { g.view(star) })
+				}
+			}
+		})
+	}},
+	// A crawler has queued the matches that a page then asks for.
+	{name: "queued-already", keys: dev, length: 10 * minute, want: targets{job: 1.5, spent: 0.97}, play: func(g *game) {
+		backlog, page := match, match.high()
+		backlog.id, page.id = 1, 291
+		g.after(0, func() { g.fan(300, backlog) })
+		g.after(30*second, func() { g.timed(func() { g.fan(10, page) }) })
 	}},
 }

@@ -41,8 +41,8 @@ func (p *Pace) spread(now quota.Time, r Request) (s spread, limited bool) {
 	s.left = s.size - s.margin - w.Count()
 	s.headroom = min(2*p.headroom.burst(now), s.size/2)
 	if s.headroom > 0 && !s.even {
-		// As late as possible, but no faster than a single worker could take it.
-		s.step = min(interval/2, 2*r.RoundTrip)
+		// As late as possible, but slowly enough for a single worker, or for two if more are waiting.
+		s.step = min(interval/2, 2*r.RoundTrip/time.Duration(min(max(r.Backlog, 1), 2)))
 	}
 	return s, true
 }

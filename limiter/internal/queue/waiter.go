@@ -32,7 +32,7 @@ type arrival struct {
 }
 
 func (h *Host) newWaiterLocked(r *Request, came arrival) *Waiter {
-	w := &Waiter{host: h, arrival: came, decided: make(chan struct{})}
+	w := &Waiter{host: h, arrival: came, wantedBy: quota.Never, decided: make(chan struct{})}
 	w.setTerms(r.Class, r.Tenant, *r)
 	return w
 }
@@ -101,7 +101,7 @@ func (w *Waiter) setTerms(class Class, tenant string, r Request) {
 	if w.deadline != quota.Never {
 		w.leaveBy = min(w.leaveBy, w.deadline-1)
 	}
-	w.wantedBy = min(w.leaveBy, now+cmp.Or(r.WantedIn, quota.Never))
+	w.wantedBy = min(w.wantedBy, w.leaveBy, now+cmp.Or(r.WantedIn, quota.Never))
 }
 
 // decide gives the verdict. With a nil err, w must have its permit.

@@ -1,0 +1,365 @@
+package riotlimit_test
+
+import (
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+
+	"github.com/riotlimit/riotlimit"
+	"github.com/riotlimit/riotlimit/cache"
+	"github.com/riotlimit/riotlimit/headers"
+	"github.com/riotlimit/riotlimit/report"
+	"github.com/riotlimit/riotlimit/riottest"
+)
+
+var cached = riotlimit.WithCache(cache.Config{})
+
+func TestHitTakesNoQuotaAndSaysSo(t *testing.T) {
+	var uses []report.CacheResult
+	hooks := riotlimit.WithHooks(report.Hooks{CacheUse: func(u report.CacheUse) { uses = append(uses, u.Result) }})
+	setup{app: "1:60", opts: opts(cached, hooks)}.play(t, func(t *testing.T, r *rig) {
+		first := r.get(urlA + "?api_key=placeholder")
+		first.resp.Header.Set("Content-Type", "the caller's own")
+		time.Sleep(7 * second)
+		hit := r.with().get(urlA)
+		equal(t, "when", r.ok(hit), 7*second)
+		equal(t, "body", hit.body, first.body)
+		equal(t, "stats", report.StatsOf(hit.resp), report.Stats{Key: report.StatsOf(first.resp).Key, Cached: true})
+		h := hit.resp.Header
+		equal(t, "headers", []string{h.Get("Age"), h.Get("Cache-Status"), h.Get("Content-Type")}, []string{"7", "riotlimit; hit", "application/json;charset=utf-8"})
+		equal(t, "counts", headers.Parse(h), headers.Info{TraceID: h.Get("X-Riot-Edge-Trace-Id"), Replayed: true})
+		equal(t, "uses", uses, []report.CacheResult{report.CacheMiss, report.CacheHit})
+	})
+}
+
+func TestWhatIsKept(t *testing.T) {
+	for url, want := range map[string]int{
+		urlA: 1, urlB: 1, europe + "/tft/match/v1/matches/EUW1_1": 1, europe + "/lor/match/v1/matches/a": 1,
+		europe + "/val/match/v1/matches/a": 1, europe + "/val/match/console/v1/matches/a": 1,
+		account: 2, europe + "/lol/match/v5/matches/by-puuid/p/ids": 2, europe + "/lol/replay/v9/games/EUW1_1": 2,
+	} {
+		setup{opts: opts(cached)}.play(t, func(t *testing.T, r *rig) {
+			r.script(riottest.Fault{Status: 404})
+			equal(t, "status", r.get(url).status, 404)
+			r.spend(1, url)
+			time.Sleep(1000 * time.Hour)
+			r.spend(1, url)
+			equal(t, "sends after the 404 for "+url, len(r.allSent())-1, want)
+		})
+	}
+}
+
+func TestLifetimesFollowTheClock(t *testing.T) {
+	clock := clockwork.NewFakeClock()
+	config := cache.Config{Lifetimes: map[string]time.Duration{" Account-v1.getByRiotId": time.Minute, opA: 0}}
+	setup{opts: opts(riotlimit.WithCache(config), riotlimit.WithClock(clock), riotlimit.WithoutLimiting())}.play(t, func(t *testing.T, r *rig) {
+		for _, step := range []struct {
+			after time.Duration
+			url   string
+			want  int
+		}{{0, account, 1}, {time.Minute - 1, account, 1}, {1, account, 2}, {0, urlA, 3}, {0, urlA, 4}} {
+			clock.Advance(step.after)
+			r.spend(1, step.url)
+			equal(t, "sends", len(r.allSent()), step.want)
+		}
+	})
+	for name, bad := range map[string]cache.Config{
+		"getMach":          {Lifetimes: map[string]time.Duration{"match-v5.getMach": time.Hour}},
+		"getByAccessToken": {Lifetimes: map[string]time.Duration{"account-v1.getByAccessToken": time.Hour}},
+		"-1s":              {Lifetimes: map[string]time.Duration{opA: -second}},
+		"MaxBytes":         {MaxBytes: -1},
+	} {
+		_, err := riotlimit.New(nil, riotlimit.WithCache(bad))
+		mentions(t, err, "WithCache", name)
+	}
+}
+
+func TestRequestsThatPassTheCache(t *testing.T) {
+	setup{latency: 50 * ms, opts: opts(cached)}.play(t, func(t *testing.T, r *rig) {
+		r.spend(1, urlA)
+		for i, header := range [][]string{{"Cache-Control", "No-Cache"}, {"Cache-Control", "private, no-store"}, {"Pragma", "no-cache"}, {"Range", "bytes=0-1"}} {
+			r.spend(1, urlA, header...)
+			equal(t, "sends after "+header[1], len(r.allSent()), 2+i)
+		}
+		const rso = europe + "/lol/rso-match/v1/matches/EUW1_1"
+		from := len(r.allSent())
+		r.ok(r.several(2, rso, "Authorization", "Bearer one")()...)
+		r.spend(1, rso, "Authorization", "Bearer one")
+		equal(t, "RSO sends", len(r.allSent())-from, 3)
+	})
+}
+
+func TestIdenticalCallsBecomeOneRequest(t *testing.T) {
+	setup{latency: 50 * ms, opts: opts(cached)}.play(t, func(t *testing.T, r *rig) {
+		all := append(r.several(1, account)(), r.several(50, account)()...)
+		equal(t, "when", r.ok(all...), 200*ms)
+		equal(t, "sends", len(r.allSent()), 2)
+		all[2].resp.Header.Set("Cache-Status", "the caller's own")
+		for _, res := range all[3:] {
+			equal(t, "body", res.body, all[0].body)
+			equal(t, "header", res.resp.Header.Get("Cache-Status"), "riotlimit; fwd=miss; collapsed")
+			equal(t, "cached", report.StatsOf(res.resp).Cached, true)
+		}
+	})
+}
+
+func TestLoneCallerIsAsWithoutTheCache(t *testing.T) {
+	story := func(extra ...riotlimit.Option) (told []string) {
+		hooks := riotlimit.WithHooks(report.Hooks{Admission: func(a report.Admission) { told = append(told, fmt.Sprint(a)) }})
+		setup{app: "4:10", latency: 50 * ms, opts: append(extra, hooks, riotlimit.WithBudget("b", 0.25))}.play(t, func(t *testing.T, r *rig) {
+			cancelled, cancel := context.WithCancel(t.Context())
+			cancel()
+			r.script(riottest.Fault{Status: 502, RetryAfter: "1"})
+			for i, step := range []func(url string) result{
+				func(url string) result { return r.get(url, "X-Rate-Tenant", "t", "X-Priority", "high") },
+				func(url string) result { return r.get(url, "X-Rate-Budget", "b") },
+				func(url string) result { return r.do(request(r.timeout(second), url, "X-Rate-Budget", "b")) },
+				func(url string) result { return r.get(url, "X-Max-Wait", "1s", "X-Rate-Budget", "b") },
+				func(url string) result { return r.get(url, "X-Rate-Budget", "b") },
+				func(url string) result { return r.get(url, "X-Rate-Budget", "unknown") },
+				func(url string) result { return r.do(request(r.timeout(10*ms), url, high...)) },
+				func(url string) result { return r.do(request(cancelled, url)) },
+			} {
+				res := step(fmt.Sprint(urlA, i))
+				told = append(told, fmt.Sprint(res.at, res.status, res.err, report.StatsOf(res.resp)))
+			}
+		})
+		return told
+	}
+	equal(t, "story", story(cached), story())
+}
+
+func TestNoCallerFailsOrHoldsAnother(t *testing.T) {
+	type ask func(*rig) (end func() result)
+	with := func(header ...string) ask {
+		return func(r *rig) func() result { return r.begin(request(r.t.Context(), account, header...)) }
+	}
+	until := func(d time.Duration) ask {
+		return func(r *rig) func() result { return r.begin(request(r.timeout(d), account)) }
+	}
+	leaving := func(d time.Duration) ask {
+		return func(r *rig) func() result {
+			ctx, cancel := context.WithCancel(r.t.Context())
+			time.AfterFunc(d, cancel)
+			return r.begin(request(ctx, account))
+		}
+	}
+	// Five calls are queued, one a second, so the first caller's turn comes at about 6 s.
+	for name, tc := range map[string]struct {
+		first, second ask
+		firstFails    error
+		least, most   time.Duration
+	}{
+		"leaves in the queue":  {leaving(second), with(), context.Canceled, 6 * second, 8 * second},
+		"leaves in flight":     {leaving(6550 * ms), with(), context.Canceled, 6650 * ms, 6750 * ms},
+		"runs out of time":     {until(1500 * ms), with(), context.DeadlineExceeded, second, 8 * second},
+		"has a small budget":   {with("X-Rate-Budget", "b"), with(), nil, second, 8 * second},
+		"is a normal request":  {with(), with(high...), nil, 0, 1500 * ms},
+		"has a long own queue": {with(), with("X-Rate-Tenant", "other"), nil, 0, 2500 * ms},
+	} {
+		t.Run(name, func(t *testing.T) {
+			setup{app: "1:1,100:100", latency: 50 * ms, opts: opts(cached, riotlimit.WithBudget("b", 0.01))}.play(t, func(t *testing.T, r *rig) {
+				r.spend(1, urlB, "X-Rate-Budget", "b")
+				var backlog []func() []result
+				for i := range 5 {
+					backlog = append(backlog, r.several(1, fmt.Sprint(urlB, "?", i)))
+				}
+				first := tc.first(r)
+				within(t, "the second caller's answer", r.ok(tc.second(r)()), tc.least, tc.most)
+				if err := first().err; !errors.Is(err, tc.firstFails) {
+					t.Errorf("the first caller got %v, want %v", err, tc.firstFails)
+				}
+				for _, end := range backlog {
+					r.ok(end()...)
+				}
+				equal(t, "sends", len(r.allSent()), 1+5+1)
+			})
+		})
+	}
+}
+
+func TestJoinerKeepsItsOwnTimeLimits(t *testing.T) {
+	setup{app: "1:60", opts: opts(cached)}.play(t, func(t *testing.T, r *rig) {
+		r.spend(1, urlB)
+		patient := r.several(1, urlA)
+		_ = refusal(t, r.get(urlA, "X-Max-Wait", "2s").err, report.PastMaxWait)
+		_ = refusal(t, r.do(request(r.timeout(second), urlA)).err, report.PastDeadline)
+		equal(t, "when", r.now(), 3*second)
+		equal(t, "the patient caller", r.ok(patient()...), time.Minute)
+	})
+}
+
+func TestJoinersDeadlineLiftsThePace(t *testing.T) {
+	setup{app: riottest.DevelopmentLimit, latency: 50 * ms, opts: opts(cached)}.play(t, func(_ *testing.T, r *rig) {
+		var backlog []func() []result
+		for i := range 70 {
+			backlog = append(backlog, r.several(1, fmt.Sprint(urlA, i)))
+		}
+		time.Sleep(5 * second)
+		r.ok(r.do(request(r.timeout(5*second), urlA+"69")))
+		for _, end := range backlog {
+			r.ok(end()...)
+		}
+	})
+}
+
+func TestRequestIsCancelledOnceAllHaveLeft(t *testing.T) {
+	setup{app: "1:60", opts: opts(cached)}.play(t, func(t *testing.T, r *rig) {
+		r.spend(1, urlB)
+		ctx, cancel := context.WithCancel(t.Context())
+		callers := []func() result{r.begin(request(ctx, urlA)), r.begin(request(ctx, urlA))}
+		cancel()
+		for _, end := range callers {
+			equal(t, "cancelled", errors.Is(end().err, context.Canceled), true)
+		}
+		time.Sleep(time.Hour)
+		equal(t, "sends", len(r.allSent()), 1)
+	})
+}
+
+func TestJoinerHasItsOwnSiblingsRetries(t *testing.T) {
+	setup{latency: 50 * ms, opts: opts(cached)}.play(t, func(t *testing.T, r *rig) {
+		r.script(riottest.Fault{Status: 503})
+		first := r.with(noRetries).several(1, urlA)
+		r.spend(1, urlA)
+		equal(t, "the first caller", first()[0].status, 503)
+	})
+}
+
+func TestReplyBelongsToItsKey(t *testing.T) {
+	// A match holds PUUIDs, which differ for each key.
+	t.Run("pinned and stuck", func(t *testing.T) {
+		s := pool(roomy, "one", "two")
+		s.latency, s.opts = 50*ms, append(s.opts, cached)
+		s.play(t, func(t *testing.T, r *rig) {
+			onOne, onTwo := r.several(1, urlA, "X-Riot-Token-Index", "0"), r.several(1, urlA, "X-Riot-Token-Index", "1")
+			equal(t, "the keys' bodies are equal", onOne()[0].body == onTwo()[0].body, false)
+			equal(t, "pinned again", r.get(urlA, "X-Riot-Token-Index", "1").body, onTwo()[0].body)
+
+			r.spend(1, urlB, "X-Riot-Token-Index", "1")
+			unit := riotlimit.StickToKey(t.Context())
+			r.ok(r.do(request(unit, urlB))) // a hit, which binds the unit
+			equal(t, "the unit's match", r.do(request(unit, urlA)).body, onTwo()[0].body)
+			equal(t, "sends", len(r.allSent()), 3)
+		})
+	})
+	t.Run("carried", func(t *testing.T) {
+		setup{keyless: true, latency: 50 * ms, opts: opts(cached)}.play(t, func(t *testing.T, r *rig) {
+			one, two := r.several(1, urlA, "X-Riot-Token", "one"), r.several(1, urlA+"?api_key=two")
+			equal(t, "the keys' bodies are equal", one()[0].body == two()[0].body, false)
+			equal(t, "the second key in a header", r.get(urlA, "X-Riot-Token", "two").body, two()[0].body)
+			equal(t, "sends", len(r.allSent()), 2)
+		})
+	})
+	t.Run("replaced", func(t *testing.T) {
+		setup{latency: 50 * ms, opts: opts(cached)}.play(t, func(t *testing.T, r *rig) {
+			kept, inFlight := r.get(urlA), r.several(1, urlA+"0")
+			equal(t, "SetKeys", r.transport.SetKeys(riotlimit.WithKey("new")), nil)
+			equal(t, "joined the old key's request", r.get(urlA+"0").body == inFlight()[0].body, false)
+			equal(t, "got the old key's reply", r.get(urlA).body == kept.body, false)
+		})
+	})
+}
+
+func TestCallerGetsAnEncodingThatItAccepts(t *testing.T) {
+	setup{opts: opts(cached)}.play(t, func(t *testing.T, r *rig) {
+		zipped := r.get(urlA, "Accept-Encoding", "gzip")
+		plain := string(must(io.ReadAll(must(gzip.NewReader(strings.NewReader(zipped.body))))))
+		for accepted, want := range map[string]string{"": plain, "br": plain, "gzip;q=0": plain, "br, GZIP; q=0.5": zipped.body} {
+			res := r.get(urlA, "Accept-Encoding", accepted)
+			equal(t, "body for "+accepted, res.body, want)
+			equal(t, "says gzip", res.resp.Header.Get("Content-Encoding") == "gzip", want != plain)
+		}
+		equal(t, "sends", len(r.allSent()), 1)
+	})
+	setup{opts: opts(cached), base: replies(reply(200, "Content-Encoding", "br"))}.play(t, func(t *testing.T, r *rig) {
+		r.spend(2, urlA, "Accept-Encoding", "br")
+		equal(t, "encoding", r.get(urlA).resp.Header.Get("Content-Encoding"), "")
+		equal(t, "sends", len(r.allSent()), 2)
+	})
+}
+
+// sized answers every request with a body of the given size.
+func sized(size int) http.RoundTripper {
+	body := strings.Repeat("x", size)
+	return transportFunc(func(*http.Request) (*http.Response, error) {
+		return &http.Response{StatusCode: 200, Header: roomyHeaders[0], ContentLength: -1, Body: io.NopCloser(strings.NewReader(body))}, nil
+	})
+}
+
+func TestLargeBodyIsStreamedToEachCaller(t *testing.T) {
+	large := func(req *http.Request, _ http.RoundTripper) (*http.Response, error) {
+		time.Sleep(second)
+		return sized(300).RoundTrip(req)
+	}
+	setup{base: large, opts: opts(riotlimit.WithCache(cache.Config{MaxBytes: 1000}))}.play(t, func(t *testing.T, r *rig) {
+		for _, res := range slices.Concat(r.several(3, urlA)(), r.several(1, urlA)()) {
+			equal(t, "size", len(res.body), 300)
+		}
+		equal(t, "sends", len(r.allSent()), 4)
+	})
+}
+
+func TestBrokenBodyIsNotKept(t *testing.T) {
+	broken := reply(200)
+	reader, writer := io.Pipe()
+	writer.CloseWithError(io.ErrUnexpectedEOF)
+	broken.Body = reader
+	setup{base: replies(broken), opts: opts(cached)}.play(t, func(t *testing.T, r *rig) {
+		equal(t, "the body's error", errors.Is(r.get(urlA).err, io.ErrUnexpectedEOF), true)
+		r.spend(1, urlA)
+	})
+}
+
+func TestCacheIsBoundedInBytes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := bare(t, sized(100_000), riotlimit.WithKey(testKey), riotlimit.WithoutLimiting(), riotlimit.WithCache(cache.Config{MaxBytes: 8 << 20}))
+		grew := heapGrowth(func() {
+			for i := range 1000 {
+				r.spend(1, fmt.Sprint(urlA, i))
+			}
+		})
+		within(t, "heap growth", grew, 4<<20, 9<<20)
+		r.spend(1, urlA) // keeps the transport alive until here
+	})
+}
+
+func TestPanicBelowTheCacheReachesItsCaller(t *testing.T) {
+	armed := true
+	setup{opts: opts(cached), base: func(req *http.Request, gateway http.RoundTripper) (*http.Response, error) {
+		if time.Sleep(second); armed {
+			armed = false
+			panic("base")
+		}
+		return gateway.RoundTrip(req)
+	}}.play(t, func(t *testing.T, r *rig) {
+		go func() {
+			defer func() { equal(t, "panic", fmt.Sprint(recover()), "base") }()
+			r.get(urlA)
+		}()
+		synctest.Wait()
+		r.spend(1, urlA)
+	})
+}
+
+func TestCacheAlone(t *testing.T) {
+	setup{}.play(t, func(t *testing.T, r *rig) {
+		for name, base := range map[string]http.RoundTripper{"gateway": r.gateway, "transport": r.transport} {
+			client, before := &http.Client{Transport: must(cache.New(base, cache.Config{}))}, r.gateway.Totals().Requests
+			for range 3 {
+				equal(t, "status", must(carelessGet(client, urlA)), 200)
+			}
+			equal(t, "requests over a "+name, r.gateway.Totals().Requests-before, 1)
+		}
+	})
+}
