@@ -10,7 +10,7 @@ package riotprom
 
 import (
 	"net/http"
-	"strconv"
+	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -25,9 +25,11 @@ type Collector struct {
 	registry *limiter.Registry
 	hosts    hostLabels
 
-	admissions, replies, retries, rateLimited *prometheus.CounterVec
-	wait, upstream                            *prometheus.HistogramVec
-	depth, remaining, limit                   *prometheus.Desc
+	admissions, budgetAdmissions, replies, retries, rateLimited, cacheUses *prometheus.CounterVec
+	wait, upstream                                                         *prometheus.HistogramVec
+	depth, remaining, limit, budgetRemaining, rejected                     *prometheus.Desc
+
+	started sync.Map // of each seriesSet whose counters exist
 }
 
 var _ prometheus.Collector = (*Collector)(nil)
@@ -45,16 +47,20 @@ func NewCollector(registry *limiter.Registry) *Collector {
 	}
 	waits := []float64{0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300}
 	return &Collector{
-		registry:    registry,
-		admissions:  counter("riotlimit_admissions_total", "Waits for quota, by how they ended.", "host", "priority", "outcome"),
-		replies:     counter("riotlimit_upstream_replies_total", "Attempts sent to Riot, by status.", "host", "operation", "status"),
-		retries:     counter("riotlimit_retries_total", "Retries, by the status that caused them.", "host", "status"),
-		rateLimited: counter("riotlimit_429s_total", "Replies with status 429, by limit type.", "host", "type"),
-		wait:        histogram("riotlimit_queue_wait_seconds", "Time that admitted attempts waited for quota.", waits, "host", "priority"),
-		upstream:    histogram("riotlimit_upstream_duration_seconds", "Time from an attempt's send to its reply.", prometheus.DefBuckets, "host"),
-		depth:       gauge("riotlimit_queue_depth", "Requests that wait for quota.", "host", "priority"),
-		remaining:   gauge("riotlimit_quota_remaining", "Requests left in an application window.", "key", "host", "window_seconds"),
-		limit:       gauge("riotlimit_quota_limit", "Requests that an application window allows.", "key", "host", "window_seconds"),
+		registry:         registry,
+		admissions:       counter("riotlimit_admissions_total", "Waits for quota, by how they ended.", "host", "priority", "outcome"),
+		budgetAdmissions: counter("riotlimit_budget_admissions_total", "Waits for quota within a budget, by how they ended.", "host", "budget", "outcome"),
+		cacheUses:        counter("riotlimit_cache_requests_total", "Requests that the cache could have answered, by where the reply came from.", "host", "result"),
+		replies:          counter("riotlimit_upstream_replies_total", "Attempts sent to Riot, by status.", "host", "operation", "status"),
+		retries:          counter("riotlimit_retries_total", "Retries, by the status that caused them.", "host", "status"),
+		rateLimited:      counter("riotlimit_429s_total", "Replies with status 429, by limit type.", "host", "type"),
+		wait:             histogram("riotlimit_queue_wait_seconds", "Time that admitted attempts waited for quota.", waits, "host", "priority"),
+		upstream:         histogram("riotlimit_upstream_duration_seconds", "Time from an attempt's send to its reply.", prometheus.DefBuckets, "host"),
+		depth:            gauge("riotlimit_queue_depth", "Requests that wait for quota.", "host", "priority"),
+		remaining:        gauge("riotlimit_quota_remaining", "Requests left in an application window.", "key", "host", "window_seconds"),
+		budgetRemaining:  gauge("riotlimit_budget_remaining", "Requests left in a budget's share of an application window.", "key", "host", "budget", "window_seconds"),
+		rejected:         gauge("riotlimit_key_rejected", "1 while Riot keeps rejecting a key.", "key"),
+		limit:            gauge("riotlimit_quota_limit", "Requests that an application window allows.", "key", "host", "window_seconds"),
 	}
 }
 
@@ -62,14 +68,17 @@ func NewCollector(registry *limiter.Registry) *Collector {
 func (c *Collector) Hooks() report.Hooks {
 	return report.Hooks{
 		Admission: func(a report.Admission) {
-			host := c.hosts.label(a.Host)
+			host := c.start(a.Request)
+			if a.Budget != "" {
+				c.budgetAdmissions.WithLabelValues(host, budgetLabel(a.Budget), string(a.Outcome)).Inc()
+			}
 			c.admissions.WithLabelValues(host, a.Priority.String(), string(a.Outcome)).Inc()
 			if a.Outcome == report.Admitted {
 				c.wait.WithLabelValues(host, a.Priority.String()).Observe(a.Waited.Seconds())
 			}
 		},
 		Reply: func(r report.Reply) {
-			host := c.hosts.label(r.Host)
+			host := c.start(r.Request)
 			c.replies.WithLabelValues(host, operationLabel(r.Operation), statusLabel(r.Status)).Inc()
 			c.upstream.WithLabelValues(host).Observe(r.Took.Seconds())
 			if r.Status == http.StatusTooManyRequests {
@@ -77,11 +86,41 @@ func (c *Collector) Hooks() report.Hooks {
 			}
 		},
 		Retry: func(r report.Retry) { c.retries.WithLabelValues(c.hosts.label(r.Host), statusLabel(r.Status)).Inc() },
+		CacheUse: func(u report.CacheUse) {
+			host := c.hosts.label(u.Host)
+			for _, result := range []report.CacheResult{report.CacheHit, report.CacheMerged, report.CacheMiss} {
+				c.cacheUses.WithLabelValues(host, string(result))
+			}
+			c.cacheUses.WithLabelValues(host, string(u.Result)).Inc()
+		},
 	}
 }
 
+type seriesSet struct{ host, operation string }
+
+// start makes the known series for a request at 0, and returns its host's label.
+// Prometheus's rate cannot see the step to a series' first value.
+func (c *Collector) start(r report.Request) (host string) {
+	set := seriesSet{c.hosts.label(r.Host), operationLabel(r.Operation)}
+	if _, again := c.started.LoadOrStore(set, true); again {
+		return set.host
+	}
+	for _, limitType := range limitTypes {
+		c.rateLimited.WithLabelValues(set.host, limitType)
+	}
+	for _, status := range []int{0, http.StatusTooManyRequests, http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout} {
+		c.retries.WithLabelValues(set.host, statusLabel(status))
+		c.replies.WithLabelValues(set.host, set.operation, statusLabel(status))
+	}
+	for _, outcome := range []report.Outcome{report.Admitted, report.Cancelled, report.PastDeadline, report.PastMaxWait, report.QueueFull} {
+		c.admissions.WithLabelValues(set.host, priority.Normal.String(), string(outcome))
+		c.admissions.WithLabelValues(set.host, priority.High.String(), string(outcome))
+	}
+	return set.host
+}
+
 func (c *Collector) vectors() []prometheus.Collector {
-	return []prometheus.Collector{c.admissions, c.replies, c.retries, c.rateLimited, c.wait, c.upstream}
+	return []prometheus.Collector{c.admissions, c.budgetAdmissions, c.cacheUses, c.replies, c.retries, c.rateLimited, c.wait, c.upstream}
 }
 
 // Describe implements prometheus.Collector.
@@ -89,7 +128,7 @@ func (c *Collector) Describe(out chan<- *prometheus.Desc) {
 	for _, v := range c.vectors() {
 		v.Describe(out)
 	}
-	for _, d := range []*prometheus.Desc{c.depth, c.remaining, c.limit} {
+	for _, d := range []*prometheus.Desc{c.depth, c.remaining, c.limit, c.budgetRemaining, c.rejected} {
 		out <- d
 	}
 }
@@ -99,31 +138,5 @@ func (c *Collector) Collect(out chan<- prometheus.Metric) {
 	for _, v := range c.vectors() {
 		v.Collect(out)
 	}
-	gauge := func(d *prometheus.Desc, value int, labels ...string) {
-		out <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, float64(value), labels...)
-	}
-	depths := map[string]limiter.Queued{}
-	for _, h := range c.registry.Snapshot() {
-		host := c.hosts.label(h.Host)
-		depths[host] = limiter.Queued{Normal: depths[host].Normal + h.Queued.Normal, High: depths[host].High + h.Queued.High}
-		if host != h.Host {
-			continue // quotas of different hosts do not add up
-		}
-		keys := map[string]bool{}
-		for _, b := range h.Buckets {
-			if b.Operation != "" || keys[b.Key] || len(keys) == mostKeys {
-				continue
-			}
-			keys[b.Key] = true
-			for _, w := range b.Windows {
-				seconds := strconv.Itoa(int(w.Span.Seconds()))
-				gauge(c.remaining, w.Remaining, b.Key, host, seconds)
-				gauge(c.limit, w.Limit, b.Key, host, seconds)
-			}
-		}
-	}
-	for host, queued := range depths {
-		gauge(c.depth, queued.Normal, host, priority.Normal.String())
-		gauge(c.depth, queued.High, host, priority.High.String())
-	}
+	c.collectGauges(out)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/riotlimit/riotlimit"
+	"github.com/riotlimit/riotlimit/cache"
 	"github.com/riotlimit/riotlimit/contrib/riotprom"
 	"github.com/riotlimit/riotlimit/limiter"
 	"github.com/riotlimit/riotlimit/riottest"
@@ -32,13 +33,14 @@ func must[T any](v T, err error) T {
 // scrape returns the metrics page after some traffic, whose first reply is a 429.
 func scrape(t *testing.T, limitType string, traffic func(get func(url string))) (page string) {
 	synctest.Test(t, func(t *testing.T) {
-		gateway := must(riottest.New(riottest.Config{Keys: map[string]string{"*": "3:60"}}))
+		gateway := must(riottest.New(riottest.Config{Keys: map[string]string{"*": "3:60", "expired": ""}}))
 		if err := gateway.Script(riottest.Fault{Status: 429, LimitType: limitType, RetryAfter: "1"}); err != nil {
 			t.Fatal(err)
 		}
 		registry := limiter.NewRegistry()
 		collector := riotprom.NewCollector(registry)
-		transport := must(riotlimit.New(gateway, riotlimit.WithRegistry(registry), riotlimit.WithHooks(collector.Hooks()), riotlimit.WithPacing(limiter.Bursty)))
+		transport := must(riotlimit.New(gateway, riotlimit.WithRegistry(registry), riotlimit.WithHooks(collector.Hooks()),
+			riotlimit.WithPacing(limiter.Bursty), riotlimit.WithCache(cache.Config{}), riotlimit.WithBudget("all", 1), riotlimit.WithDefaultBudget("all")))
 		traffic(func(url string) {
 			if resp, err := transport.RoundTrip(must(http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil))); err == nil {
 				_ = resp.Body.Close()
@@ -57,7 +59,8 @@ func busyPage(t *testing.T) string {
 	return scrape(t, "method", func(get func(string)) {
 		get(match)
 		get(match)
-		go get(match)
+		get(match + "&second")
+		go get(match + "&third")
 	})
 }
 
@@ -65,6 +68,13 @@ func TestMetrics(t *testing.T) {
 	page := busyPage(t)
 	for _, line := range []string{
 		`riotlimit_429s_total{host="europe",type="method"} 1`,
+		`riotlimit_429s_total{host="europe",type="application"} 0`,
+		`riotlimit_admissions_total{host="europe",outcome="past_deadline",priority="high"} 0`,
+		`riotlimit_budget_admissions_total{budget="all",host="europe",outcome="admitted"} 3`,
+		`riotlimit_budget_remaining{budget="all",host="europe",key="key-cb75621a",window_seconds="60"} 0`,
+		`riotlimit_cache_requests_total{host="europe",result="hit"} 1`,
+		`riotlimit_cache_requests_total{host="europe",result="merged"} 0`,
+		`riotlimit_key_rejected{key="key-cb75621a"} 0`,
 		`riotlimit_admissions_total{host="europe",outcome="admitted",priority="normal"} 3`,
 		`riotlimit_queue_depth{host="europe",priority="normal"} 1`,
 		`riotlimit_queue_wait_seconds_count{host="europe",priority="normal"} 3`,
@@ -80,6 +90,17 @@ func TestMetrics(t *testing.T) {
 	}
 }
 
+func TestRejectedKeyShows(t *testing.T) {
+	page := scrape(t, "", func(get func(string)) {
+		for range 3 {
+			get(strings.Replace(match, "RGAPI-secret", "expired", 1))
+		}
+	})
+	if !regexp.MustCompile(`\nriotlimit_key_rejected{key="key-\w+"} 1\n`).MatchString(page) {
+		t.Errorf("no key is rejected on the page:\n%s", page)
+	}
+}
+
 func TestLabelsAreBounded(t *testing.T) {
 	page := scrape(t, "secret\xff", func(get func(string)) {
 		for i := range 300 {
@@ -87,7 +108,7 @@ func TestLabelsAreBounded(t *testing.T) {
 			get(strings.Replace(match, "europe", fmt.Sprint("host", i), 1))
 		}
 	})
-	for label, want := range map[string]int{"host": 64 + 1, "key": 128 + 1, "operation": 2, "type": 1} {
+	for label, want := range map[string]int{"host": 64 + 1, "key": 128 + 1, "operation": 2, "type": 6 + 1} {
 		values := map[string]bool{}
 		for _, value := range regexp.MustCompile(label+`="[^"]*"`).FindAllString(page, -1) {
 			values[value] = true

@@ -1,7 +1,9 @@
 package riotprom
 
 import (
+	"cmp"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -55,12 +57,14 @@ func statusLabel(status int) string {
 	return strconv.Itoa(status)
 }
 
+var limitTypes = []string{"application", "user", "method", "service", "server", "none"}
+
 func typeLabel(limitType string) string {
-	switch limitType {
-	case "application", "user", "method", "service", "server":
+	if limitType = cmp.Or(limitType, "none"); slices.Contains(limitTypes, limitType) {
 		return limitType
-	case "":
-		return "none"
 	}
 	return other
 }
+
+// budgetLabel is for a name that the program defined, so there are few. Prometheus takes only UTF-8.
+func budgetLabel(name string) string { return strings.ToValidUTF8(name, "?") }

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	workers     = 16
-	lookUpEvery = 700 * time.Millisecond
+	workers    = 16
+	visitEvery = 700 * time.Millisecond
 )
 
 type crawler struct {
@@ -39,24 +39,41 @@ func (c *crawler) run(ctx context.Context, accountPath string) error {
 		return fmt.Errorf("looking up the first player: %w", err)
 	}
 	c.paths = make(chan string, 10_000)
-	c.addPlayer(account.PUUID)
+	c.add(matchListPath(account.PUUID))
 
 	var all sync.WaitGroup
 	defer all.Wait()
 	for range workers {
 		all.Go(func() { c.work(ctx) })
 	}
-	visitors := time.NewTicker(lookUpEvery)
+	visitors := time.NewTicker(visitEvery)
 	defer visitors.Stop()
 	for {
 		select {
-		case <-visitors.C: // somebody waits for this answer
-			all.Go(func() { _, _ = c.get(ctx, priority.High, accountPath) })
+		case <-visitors.C:
+			all.Go(func() { c.showPage(ctx, account.PUUID) })
 		case <-ctx.Done():
 			return nil
 		}
 	}
 }
+
+// showPage fetches a player's latest matches, for a visitor who is waiting.
+func (c *crawler) showPage(ctx context.Context, puuid string) {
+	var ids []string
+	body, err := c.get(ctx, priority.High, matchListPath(puuid)+"?count=5")
+	if err != nil || json.Unmarshal(body, &ids) != nil {
+		return
+	}
+	var all sync.WaitGroup
+	for _, id := range ids {
+		all.Go(func() { _, _ = c.get(ctx, priority.High, matchPath(id)) })
+	}
+	all.Wait()
+}
+
+func matchPath(id string) string        { return "/lol/match/v5/matches/" + id }
+func matchListPath(puuid string) string { return "/lol/match/v5/matches/by-puuid/" + puuid + "/ids" }
 
 func (c *crawler) work(ctx context.Context) {
 	for {
@@ -85,16 +102,14 @@ func (c *crawler) visit(ctx context.Context, path string) {
 	}
 	if json.Unmarshal(body, &ids) == nil {
 		for _, id := range ids {
-			c.add("/lol/match/v5/matches/" + id)
+			c.add(matchPath(id))
 		}
 	} else if json.Unmarshal(body, &match) == nil {
 		for _, puuid := range match.Metadata.Participants {
-			c.addPlayer(puuid)
+			c.add(matchListPath(puuid))
 		}
 	}
 }
-
-func (c *crawler) addPlayer(puuid string) { c.add("/lol/match/v5/matches/by-puuid/" + puuid + "/ids") }
 
 func (c *crawler) add(path string) {
 	if _, again := c.seen.LoadOrStore(path, true); !again {
@@ -122,6 +137,6 @@ func (c *crawler) get(ctx context.Context, level priority.Level, path string) ([
 	if resp.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("the API answered %s", resp.Status)
 	}
-	c.meter.waited(level, report.StatsOf(resp).Queued)
+	c.meter.answered(level, report.StatsOf(resp))
 	return io.ReadAll(resp.Body)
 }

@@ -1,5 +1,5 @@
 // Command crawl walks from an account to its matches and on to their players,
-// with urgent look-ups mixed in, and shows what that did to the key's quota.
+// with urgent page views mixed in, and shows what that did to the key's quota.
 //
 // With RIOT_TOKEN set it talks to Riot. Without, it starts a fake on loopback.
 package main
@@ -22,6 +22,7 @@ import (
 	"github.com/mattn/go-isatty"
 
 	"github.com/riotlimit/riotlimit"
+	"github.com/riotlimit/riotlimit/cache"
 	"github.com/riotlimit/riotlimit/riottest"
 )
 
@@ -107,12 +108,12 @@ func crawlThrough(ctx context.Context, base http.RoundTripper, key string, s set
 	client := &http.Client{Transport: m}
 	if !s.unlimited {
 		var err error
-		if client, err = riotlimit.Wrap(client); err != nil { // all that the limiter takes
+		if client, err = riotlimit.Wrap(client, riotlimit.WithCache(cache.Config{})); err != nil { // all that the limiter takes
 			return err
 		}
 	}
 
-	// A deadline would have the limiter hurry the last requests out.
+	// With a deadline, the limiter would hurry the last requests out.
 	ctx, cancel := context.WithCancel(ctx)
 	defer time.AfterFunc(s.length, cancel).Stop()
 	shown := make(chan struct{})

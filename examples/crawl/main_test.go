@@ -14,7 +14,7 @@ func TestCrawl(t *testing.T) {
 		unlimited bool
 		want      string
 	}{
-		"with the limiter": {false, `429s +0\nquota used +(9\d|100)%.*\nnormal wait .*\nhigh wait +median 0s`},
+		"with the limiter": {false, `429s +0\nquota used +(9\d|100)%.*\ncache saved +[1-9]\d+ .*\nnormal wait .*\nhigh wait +median 0s`},
 		"without it":       {true, `429s +[1-9]\d+\n`},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/riotlimit/riotlimit/headers"
 	"github.com/riotlimit/riotlimit/priority"
+	"github.com/riotlimit/riotlimit/report"
 )
 
 // A meter sits below the limiter, and so sees every attempt as Riot does.
@@ -22,6 +23,7 @@ type meter struct {
 
 	mu                       sync.Mutex // guards the fields below
 	requests, served, denied int
+	cached                   int              // answers that took no request
 	windows                  []headers.Window // from the last reply
 	waits                    [2][]time.Duration
 }
@@ -45,10 +47,14 @@ func (m *meter) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-func (m *meter) waited(level priority.Level, d time.Duration) {
+func (m *meter) answered(level priority.Level, stats report.Stats) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.waits[level] = append(m.waits[level], d)
+	if stats.Cached {
+		m.cached++
+		return
+	}
+	m.waits[level] = append(m.waits[level], stats.Queued)
 }
 
 // showProgress redraws one line on a terminal, and otherwise prints one a second.
@@ -92,9 +98,10 @@ func (m *meter) summarize(out io.Writer, planned time.Duration) {
 	}
 	fmt.Fprintf(out, "\nrequests     %d\n429s         %d\n", m.requests, m.denied)
 	fmt.Fprintf(out, "quota used   %.0f%% (%d of the %.0f that the windows allowed)\n", 100*float64(m.served)/quota, m.served, quota)
+	fmt.Fprintf(out, "cache saved  %d requests (%.0f%% of the answers)\n", m.cached, 100*float64(m.cached)/float64(m.cached+m.served))
 	for level, waits := range m.waits {
 		if slices.Sort(waits); len(waits) > 0 {
-			fmt.Fprintf(out, "%-12s median %v, longest %v, over %d answered calls\n", priority.Level(level).String()+" wait",
+			fmt.Fprintf(out, "%-12s median %v, longest %v, over %d calls that took quota\n", priority.Level(level).String()+" wait",
 				waits[len(waits)/2].Round(time.Millisecond), waits[len(waits)-1].Round(time.Millisecond), len(waits))
 		}
 	}

@@ -39,6 +39,7 @@ func TestWhichKeyARequestGets(t *testing.T) {
 		{gamesOnly, match, "tft", "lol-key"},
 		{gamesOnly, "/eu/val/status/v1/platform-data", "", "or RIOT_TOKEN"},
 		{"RIOT_TOKEN= RIOT_TOKEN_TFT=tft-key", account, "", "tft-key"},
+		{"RIOT_TOKEN=general RIOT_TOKEN_TOURNAMENT=tournament-key", "/americas/lol/tournament/v5/codes/c", "", "tournament-key"},
 		{"RIOT_TOKEN=general RIOT_TOKEN_TOURNAMENT=tournament-key", account, "tournament", "tournament-key"},
 	} {
 		b := newBench("100:1", strings.Fields(tc.settings)...)

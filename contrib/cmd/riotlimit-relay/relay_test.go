@@ -22,7 +22,7 @@ const match = "/europe/lol/match/v5/matches/EUW1_1"
 
 var quiet = slog.New(slog.DiscardHandler)
 
-// A bench is a relay over the fake.
+// A bench is a relay over the fake. Its cache is off unless a setting says otherwise.
 type bench struct {
 	*relay
 	gateway *riottest.Gateway
@@ -35,7 +35,7 @@ func newBench(limit string, environ ...string) *bench {
 		Keys:      map[string]string{"*": limit},
 		OnArrival: func(a riottest.Arrival) { b.seen = append(b.seen, a.Request) },
 	}))
-	b.relay = must(newRelay(must(load("", append([]string{"RIOT_TOKEN=zero,one"}, environ...)...)), b.gateway, quiet, true))
+	b.relay = must(newRelay(must(load("", append([]string{"RIOT_TOKEN=zero,one", "CACHE_SIZE=0"}, environ...)...)), b.gateway, quiet, true))
 	return b
 }
 
@@ -188,7 +188,7 @@ func TestOnlyAClientThatAcceptsGzipGetsIt(t *testing.T) {
 	if got := b.get(match).Body.String(); got != "{}" {
 		t.Errorf("without Accept-Encoding: got %q", got)
 	}
-	if got := b.get(match, "Accept-Encoding", "gzip").Header().Get("Content-Encoding"); got != "gzip" {
+	if got := b.get(match+"0", "Accept-Encoding", "gzip").Header().Get("Content-Encoding"); got != "gzip" {
 		t.Errorf("with Accept-Encoding: got the encoding %q", got)
 	}
 }

@@ -4,15 +4,19 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/caarlos0/env/v11"
+	"github.com/dustin/go-humanize"
 	"github.com/redis/go-redis/v9"
 
 	"github.com/riotlimit/riotlimit"
+	"github.com/riotlimit/riotlimit/cache"
 )
 
 // variables are the settings as the environment names them. parseKeys reads the keys.
@@ -24,6 +28,7 @@ type variables struct {
 	AdmissionTimeout time.Duration `env:"ADMISSION_TIMEOUT" envDefault:"5m"`
 	UpstreamTimeout  time.Duration `env:"UPSTREAM_TIMEOUT"`
 	ShutdownTimeout  time.Duration `env:"SHUTDOWN_TIMEOUT" envDefault:"20s"`
+	CacheSize        byteSize      `env:"CACHE_SIZE" envDefault:"64MiB"`
 	EnableMetrics    bool          `env:"ENABLE_METRICS" envDefault:"true"`
 	EnableSwagger    bool          `env:"ENABLE_SWAGGER" envDefault:"true"`
 	InitialLimit     string        `env:"DEFAULT_APP_RATE_LIMIT"`
@@ -86,6 +91,9 @@ func parseSettings(environment map[string]string, demo bool) (settings, error) {
 	} else {
 		option("UPSTREAM_TIMEOUT", riotlimit.WithAttemptTimeout(s.UpstreamTimeout))
 	}
+	if s.CacheSize > 0 {
+		option("CACHE_SIZE", riotlimit.WithCache(cache.Config{MaxBytes: int64(s.CacheSize)}))
+	}
 	if s.InitialLimit != "" {
 		option("DEFAULT_APP_RATE_LIMIT", riotlimit.WithInitialLimit(s.InitialLimit))
 	}
@@ -110,7 +118,21 @@ func parseSettings(environment map[string]string, demo bool) (settings, error) {
 	return s, errors.Join(problems...)
 }
 
+// A byteSize is written with a unit, as in 64MiB or "1 GB".
+type byteSize int64
+
+func (b *byteSize) UnmarshalText(text []byte) error {
+	const least = 1_000_000 // less is probably a number of MiB without its unit
+	n, err := humanize.ParseBytes(string(text))
+	if err == nil && (n > math.MaxInt64 || n > 0 && n < least) {
+		err = strconv.ErrRange
+	}
+	*b = byteSize(n)
+	return err
+}
+
 var wanted = map[reflect.Type]string{
+	reflect.TypeFor[byteSize]():      "0 for none, or a size of at least 1MB such as 64MiB",
 	reflect.TypeFor[uint16]():        "a number from 0 to 65535",
 	reflect.TypeFor[int]():           "a whole number",
 	reflect.TypeFor[bool]():          "true or false",

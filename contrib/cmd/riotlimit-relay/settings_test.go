@@ -36,7 +36,7 @@ func load(file string, environ ...string) (settings, error) {
 func TestDefaults(t *testing.T) {
 	got := must(load(filepath.Join(t.TempDir(), "absent"), "RIOT_TOKEN=a", "PORT=")).variables
 	want := variables{Host: "127.0.0.1", Port: 8985, QueueCapacity: 2048,
-		AdmissionTimeout: 5 * time.Minute, ShutdownTimeout: 20 * time.Second, EnableMetrics: true, EnableSwagger: true}
+		AdmissionTimeout: 5 * time.Minute, ShutdownTimeout: 20 * time.Second, CacheSize: 64 << 20, EnableMetrics: true, EnableSwagger: true}
 	if got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
@@ -47,7 +47,7 @@ func TestBadSettingsAreReportedTogether(t *testing.T) {
 		"RIOT_TOKEN=,", "PORT=99999", "QUEUE_CAPACITY=0", "ADMISSION_TIMEOUT=5", "SHUTDOWN_TIMEOUT=-1s", "ENABLE_METRICS=maybe",
 		"UPSTREAM_URL=secret", "REDIS_URL=redis://:secret@host:port", "RATE_BUDGET_A=30",
 		"RATE_BUDGET_A:EUROPE=0.5", "RATE_BUDGET_DEFAULT=0.5", "RIOT_TOKEN_TFT=secret,secret2", "RELAY_TOKEN=my secret",
-		"RATE_BUDGET_A_OVERRIDES=x=0.5", "DEFAULT_APP_RATE_LIMIT=20",
+		"RATE_BUDGET_A_OVERRIDES=x=0.5", "DEFAULT_APP_RATE_LIMIT=20", "CACHE_SIZE=64",
 	}
 	_, err := load("", bad...)
 	if err == nil || strings.Count(err.Error(), "\n") != len(bad)-1 || strings.Contains(err.Error(), "secret") {
