@@ -61,7 +61,7 @@ func TestWhatIsKept(t *testing.T) {
 
 func TestLifetimesFollowTheClock(t *testing.T) {
 	clock := clockwork.NewFakeClock()
-	config := cache.Config{Lifetimes: map[string]time.Duration{" Account-v1.getByRiotId": time.Minute, opA: 0}}
+	config := cache.Config{Lifetimes: map[string]time.Duration{"Account-v1.getByRiotId": time.Minute, opA: 0}}
 	setup{opts: opts(riotlimit.WithCache(config), riotlimit.WithClock(clock), riotlimit.WithoutLimiting())}.play(t, func(t *testing.T, r *rig) {
 		for _, step := range []struct {
 			after time.Duration

@@ -24,11 +24,11 @@ func lifetimes(given map[string]time.Duration) (map[string]time.Duration, error)
 		i := slices.IndexFunc(route.Table, func(op route.Operation) bool { return strings.EqualFold(op.Name, call.CleanName(typed)) })
 		switch {
 		case i < 0:
-			return nil, fmt.Errorf(`Lifetimes: unknown operation %q; want Riot's name for one, such as "summoner-v4.getByPUUID"`, typed)
+			return nil, fmt.Errorf(`a lifetime is given for the unknown operation %q; want Riot's name for one, such as "summoner-v4.getByPUUID"`, typed)
 		case route.Table[i].Verb != http.MethodGet || route.Table[i].RSO:
-			return nil, fmt.Errorf("Lifetimes: %q is an RSO call or not a GET, so it is never kept", typed)
+			return nil, fmt.Errorf("a lifetime is given for %q, which is an RSO call or not a GET, and so is never kept", typed)
 		case lifetime < 0:
-			return nil, fmt.Errorf("Lifetimes: %q has %v, want at least 0", typed, lifetime)
+			return nil, fmt.Errorf("the lifetime of %q is %v, want at least 0", typed, lifetime)
 		}
 		all[route.Table[i].Name] = lifetime
 	}

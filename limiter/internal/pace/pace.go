@@ -96,7 +96,7 @@ func (p *Pace) mayBurst(s *spread, r Request) bool {
 	if r.Mode != Smooth {
 		return r.Mode == Bursty
 	}
-	wouldStall := s.inherited() && r.Backlog > s.left
+	wouldStall := s.inherited() && s.left <= s.size/10 && r.Backlog > s.left
 	hasCredit := p.credit.left(s) >= 1 && !s.keyIsAhead() && !wouldStall
 	return hasCredit || r.Pressed && p.credit.mayOverdraw(s, r.Since)
 }

@@ -11,9 +11,9 @@ import (
 // late. These rules cover what they have not seen yet.
 const (
 	marginShare = 0.03
-	leastMargin = 4
+	minMargin   = 4
 	// Each 429 makes the margin half as large again, this many times at most.
-	mostGrowths = 3
+	maxGrowths = 3
 	// Others may spend much of a window in this time, so an older count says little.
 	// It is also how long a new bucket takes care, and how long care can hold a request.
 	freshFor = time.Second
@@ -26,7 +26,7 @@ func (p *Pace) margin(size int, w *quota.Window) int {
 	if !shared {
 		return 0
 	}
-	margin := max(marginShare*float64(size), leastMargin) * math.Pow(1.5, float64(min(refusals, mostGrowths)))
+	margin := max(marginShare*float64(size), minMargin) * math.Pow(1.5, float64(min(refusals, maxGrowths)))
 	return min(int(margin), w.Limit().Max/5)
 }
 

@@ -88,12 +88,14 @@ func (s *spread) gap(last quota.Time) time.Duration {
 	case !s.resetAhead() || slots <= 0: // spareAt times these
 		return s.twiceAsFast(s.step)
 	}
-	last = max(last, s.now-s.window.Limit().Span)
+	span := s.window.Limit().Span
+	last = max(last, s.now-span)
 	timeLeft := s.lastSlotAt() - time.Duration(s.headroom)*s.step - last
-	if s.opensNext() && s.headroom+s.margin == 0 && slots > 1 {
+	if s.opensNext() && s.headroom+s.margin == 0 && slots > 1 && s.roundTrip < span/40 {
 		// A request in flight may be counted twice, and so keep the last one from
-		// leaving on time. The others finish early enough to have their replies.
-		timeLeft -= min(2*s.roundTrip, s.window.Limit().Span/40)
+		// leaving on time. The others finish early enough to have their replies,
+		// if those are quick.
+		timeLeft -= 2 * s.roundTrip
 		slots--
 	}
 	gap := timeLeft / time.Duration(slots)

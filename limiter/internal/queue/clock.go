@@ -15,12 +15,12 @@ type hostClock struct {
 	now   quota.Time
 
 	timer   clockwork.Timer
-	ringsAt quota.Time
+	firesAt quota.Time
 }
 
 func newHostClock(clock clockwork.Clock) hostClock {
 	// Time starts above 0, so that a zero quota.Time is in the past.
-	return hostClock{clock: clock, epoch: clock.Now().Add(-1), ringsAt: quota.Never}
+	return hostClock{clock: clock, epoch: clock.Now().Add(-1), firesAt: quota.Never}
 }
 
 // read brings now up to date. If the clock has jumped back, time carries on from where it was.
@@ -36,18 +36,18 @@ func (c *hostClock) read() {
 func (c *hostClock) wallTime() time.Time { return c.epoch.Add(c.now) }
 
 // forgetTimer makes the next setTimer take effect, whatever its time.
-func (c *hostClock) forgetTimer() { c.ringsAt = 0 }
+func (c *hostClock) forgetTimer() { c.firesAt = 0 }
 
-// setTimer calls ring at the given time, in place of any earlier setting.
-func (c *hostClock) setTimer(at quota.Time, ring func()) {
+// setTimer calls f at the given time, in place of any earlier setting.
+func (c *hostClock) setTimer(at quota.Time, f func()) {
 	switch {
-	case at == c.ringsAt, at == quota.Never && c.timer == nil:
+	case at == c.firesAt, at == quota.Never && c.timer == nil:
 	case at == quota.Never:
 		c.timer.Stop()
 	case c.timer == nil:
-		c.timer = c.clock.AfterFunc(at-c.now, ring)
+		c.timer = c.clock.AfterFunc(at-c.now, f)
 	default:
 		c.timer.Reset(at - c.now)
 	}
-	c.ringsAt = at
+	c.firesAt = at
 }

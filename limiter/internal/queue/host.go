@@ -19,8 +19,8 @@ const overflow = "overflow"
 // A Host holds the buckets and the waiters of one routing value. It is safe for
 // concurrent use. Methods whose names end in Locked need its lock held.
 type Host struct {
-	name string
-	ring func() // for the timer to call
+	name    string
+	onTimer func() // wake, bound once
 
 	mu       sync.Mutex // guards the fields below, and all that they reach
 	time     hostClock
@@ -45,7 +45,7 @@ func newHost(name string, clock clockwork.Clock) *Host {
 		lines:    newLines(),
 		wakes:    newWakeList(),
 	}
-	h.ring = h.wake
+	h.onTimer = h.wake
 	return h
 }
 
@@ -61,7 +61,7 @@ func (h *Host) unlock() {
 	if len(h.lines.byClass) > 0 {
 		at = h.wakes.next()
 	}
-	h.time.setTimer(at, h.ring)
+	h.time.setTimer(at, h.onTimer)
 	h.mu.Unlock()
 }
 

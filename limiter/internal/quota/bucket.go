@@ -7,7 +7,7 @@ import (
 )
 
 // After this many 429s the windows may be rolling, and have no reset to look for.
-const mostRefusedLooks = 3
+const maxRefusedLooks = 3
 
 // A Bucket is one set of limits, such as a key's on a host or an operation's
 // under that key. The zero value knows no limits, and sends single probes.
@@ -87,7 +87,7 @@ func (b *Bucket) LookAt(now Time, gated bool) Time {
 
 func (b *Bucket) lookAt(now Time, w *Window, gated bool) Time {
 	switch reset := w.Reset(); {
-	case b.sharing.refusals >= mostRefusedLooks:
+	case b.sharing.refusals >= maxRefusedLooks:
 	case gated && (b.sharing.shared || reset.Inherited) && b.flights.len() == 0:
 		return now
 	case b.sharing.shared && b.sentAt < reset.Likely:

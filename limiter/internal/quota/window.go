@@ -39,7 +39,8 @@ func (w *Window) Reset() Reset { return w.period.reset }
 
 // Count estimates Riot's count until that reset, with the requests in flight.
 // Unlike Used it is no bound, and shows a reset as soon as any reply does.
-func (w *Window) Count() int { return w.period.count() }
+// Like Used, it may have a lost request twice.
+func (w *Window) Count() int { return w.period.count() + w.flights.lost.Len() }
 
 // Uncounted estimates how many requests hold a slot in the log, although Riot has
 // not counted them in this window.
