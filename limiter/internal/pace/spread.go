@@ -88,13 +88,11 @@ func (s *spread) gap(last quota.Time) time.Duration {
 	case !s.resetAhead() || slots <= 0: // spareAt times these
 		return s.twiceAsFast(s.step)
 	}
-	span := s.window.Limit().Span
-	last = max(last, s.now-span)
+	last = max(last, s.now-s.window.Limit().Span)
 	timeLeft := s.lastSlotAt() - time.Duration(s.headroom)*s.step - last
-	if s.opensNext() && s.headroom+s.margin == 0 && slots > 1 && s.roundTrip < span/40 {
+	if s.opensNext() && s.headroom+s.margin == 0 && slots > 1 {
 		// A request in flight may be counted twice, and so keep the last one from
-		// leaving on time. The others finish early enough to have their replies,
-		// if those are quick.
+		// leaving on time. The others finish early enough to have their replies.
 		timeLeft -= 2 * s.roundTrip
 		slots--
 	}

@@ -85,7 +85,7 @@ func (p *period) observe(now Time, s sighting, limit Limit, inFlight int) {
 	switch {
 	case s.count == 1 && p.floor(now) == 0:
 		// Requests take far less time to arrive than replies take to return.
-		opened := s.sentAt + (now-s.sentAt)/8
+		opened := s.sentAt + (now-s.sentAt)/5
 		p.begin(now, Reset{Earliest: s.sentAt + limit.Span, Likely: opened + limit.Span, Latest: now + limit.Span})
 		p.opener, p.afterOpener, p.afterOpening, isNewest = s.seq, 1+s.sentAfter, 1, true
 	case fell && now >= p.reset.Earliest:
