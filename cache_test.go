@@ -1,14 +1,17 @@
 package riotlimit_test
 
 import (
+	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -362,4 +365,51 @@ func TestCacheAlone(t *testing.T) {
 			equal(t, "requests over a "+name, r.gateway.Totals().Requests-before, 1)
 		}
 	})
+}
+
+// Whatever others do, a caller without a time limit gets its own key's reply.
+func TestCacheUnderRandomCallers(t *testing.T) {
+	for seed := range uint64(100) {
+		s := pool("4:2", "one", "two")
+		s.latency, s.opts = 100*ms, opts(riotlimit.WithKeyPool("one", "two"), cached, riotlimit.WithBudget("b", 0.3), riotlimit.WithConcurrency(3), riotlimit.WithRetries(9))
+		s.play(t, func(t *testing.T, r *rig) {
+			rng, urls := rand.New(rand.NewPCG(seed, 0)), []string{account, urlA, account + "2", urlA + "2", account + "3"}
+			want := map[string]string{}
+			for _, url := range urls {
+				for _, index := range []string{"0", "1"} {
+					want[url+index] = r.get(url, "X-Riot-Token-Index", index, "Cache-Control", "no-store").body
+				}
+			}
+			pick := func(choices ...string) string { return choices[rng.IntN(len(choices))] }
+			var all sync.WaitGroup
+			for range 100 {
+				time.Sleep(time.Duration(rng.IntN(200)) * ms)
+				if rng.IntN(20) == 0 {
+					r.script(riottest.Fault{Status: 503})
+				}
+				ctx, cancel := context.WithCancel(t.Context())
+				url, index, limit, after := pick(urls...), pick("", "0", "1"), pick("", "", "cancel", "deadline", "1s"), time.Duration(rng.IntN(2000))*ms
+				header := []string{"X-Riot-Token-Index", index, "X-Priority", pick("", "", "high"), "X-Rate-Budget", pick("", "b"), "X-Rate-Tenant", pick("", "x")}
+				switch limit {
+				case "cancel":
+					time.AfterFunc(after, cancel)
+				case "deadline":
+					ctx = r.timeout(after)
+				case "1s":
+					header = append(header, "X-Max-Wait", limit)
+				}
+				all.Go(func() {
+					defer cancel()
+					res := r.do(request(ctx, url, header...))
+					own := res.body == want[url+cmp.Or(index, "0")] || res.body == want[url+cmp.Or(index, "1")]
+					if !own && (limit == "" || res.status == http.StatusOK) {
+						t.Errorf("seed %d: %s with %q got status %d and error %v", seed, url, header, res.status, res.err)
+					}
+				})
+			}
+			all.Wait()
+			time.Sleep(time.Hour)
+			r.mustBeIdle()
+		})
+	}
 }

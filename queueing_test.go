@@ -11,6 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/jonboulle/clockwork"
+
 	"github.com/riotlimit/riotlimit"
 	"github.com/riotlimit/riotlimit/limiter"
 	"github.com/riotlimit/riotlimit/priority"
@@ -45,6 +47,46 @@ func TestEvenNeverBurstsForADeadline(t *testing.T) {
 func TestBatchOverSeveralWindowsMeetsItsDeadline(t *testing.T) {
 	setup{app: riottest.ProductionLimit, latency: 50 * ms}.play(t, func(_ *testing.T, r *rig) { r.ok(r.batch(950, 13*second, urlA)...) })
 }
+
+func TestNewLimitRefusesAtOnceWhatCannotFit(t *testing.T) {
+	setup{methods: map[string]string{opA: "30:10"}, latency: 50 * ms}.play(t, func(t *testing.T, r *rig) {
+		all := r.batch(200, 15*second, urlA)
+		r.ok(all[:60]...)
+		for _, res := range all[60:] {
+			equal(t, "limit", refusal(t, res.err, report.PastDeadline).Limit, "method limit 30:10")
+			equal(t, "when", res.at, 100*ms)
+		}
+	})
+}
+
+func TestWaiterHurriesIfThePaceSlowsAfterItCame(t *testing.T) {
+	setup{app: "100:100", latency: 50 * ms, opts: opts(noRetries)}.play(t, func(_ *testing.T, r *rig) {
+		r.ok(r.several(40, urlA)()...) // spends the credit
+		time.AfterFunc(second, func() {
+			r.script(tooMany(opB, "application", "12"))
+			r.get(urlB, high...)
+		})
+		r.ok(r.batch(8, 18*second, urlA)...)
+	})
+}
+
+func TestEvenKeepsItsRateOnLateTimers(t *testing.T) {
+	s := setup{app: "500:10", opts: opts(riotlimit.WithPacing(limiter.Even), riotlimit.WithClock(lateTimers{clockwork.NewRealClock()}))}
+	s.play(t, func(t *testing.T, r *rig) {
+		within(t, "400 gaps of 20 ms", r.ok(r.several(401, urlA)()...), 7990*ms, 8010*ms)
+	})
+}
+
+// lateTimers is a clock whose timers fire 2 ms late, as real ones do on a busy machine.
+type lateTimers struct{ clockwork.Clock }
+
+type lateTimer struct{ clockwork.Timer }
+
+func (c lateTimers) AfterFunc(d time.Duration, f func()) clockwork.Timer {
+	return lateTimer{c.Clock.AfterFunc(d+2*ms, f)}
+}
+
+func (t lateTimer) Reset(d time.Duration) bool { return t.Timer.Reset(d + 2*ms) }
 
 func TestPatientCallerIsServedAmongThoseWhoHangUp(t *testing.T) {
 	setup{app: "100:10", latency: 50 * ms}.play(t, func(t *testing.T, r *rig) {

@@ -193,11 +193,12 @@ func TestFullQueueStillTakesUrgentCalls(t *testing.T) {
 	})
 }
 
-// batch starts n calls with a timeout, over the URLs in turn, and returns how they ended.
+// batch starts n calls with a timeout, over the URLs in turn, and returns how they
+// ended. As on a real clock, no two have the very same deadline.
 func (r *rig) batch(n int, timeout time.Duration, urls ...string) (all []result) {
 	var ends []func() result
 	for i := range n {
-		ends = append(ends, r.begin(request(r.timeout(timeout), urls[i%len(urls)])))
+		ends = append(ends, r.begin(request(r.timeout(timeout+time.Duration(i)), urls[i%len(urls)])))
 	}
 	for _, end := range ends {
 		all = append(all, end())

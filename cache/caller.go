@@ -31,14 +31,13 @@ func (c *caller) findKeys() error {
 	if err != nil {
 		return err
 	}
-	if c.keys, err = choice.Allowed(); err != nil || len(c.keys) == 1 {
-		c.inUnit = false
+	c.keys, err = choice.Allowed()
+	c.inUnit = c.record.Hints.Unit != nil && len(c.keys) > 1
+	if !c.inUnit {
 		return err
 	}
-	unit := c.record.Hints.Unit
-	c.inUnit = unit != nil
-	if c.inUnit && unit.KeyAmong(c.keys) != nil {
-		c.keys = []*apikey.Key{unit.Key()}
+	if key := c.record.Hints.Unit.KeyAmong(c.keys); key != nil {
+		c.keys = []*apikey.Key{key}
 	}
 	return nil
 }

@@ -85,7 +85,8 @@ func (a *attempt) admit() (waited time.Duration, err error) {
 	for {
 		if w != nil {
 			a.await(w, waited)
-			if a.permit, waited, err = w.Verdict(); err != nil {
+			a.permit, waited, err = w.Verdict()
+			if err != nil {
 				return waited, a.explain(err)
 			}
 		}
@@ -107,13 +108,13 @@ func (a *attempt) admit() (waited time.Duration, err error) {
 
 // await returns once w, whose request has waited for some time already, has its verdict.
 func (a *attempt) await(w *queue.Waiter, waited time.Duration) {
-	clock := a.pacer.clock
-	start := clock.Now().Add(-waited)
 	select {
-	case <-w.Decided():
+	case <-w.Decided(): // a waiter that was refused at once may have no host to leave
 		return
 	default:
 	}
+	clock := a.pacer.clock
+	start := clock.Now().Add(-waited)
 	for {
 		waitLeft := a.call.Terms().WaitLeft
 		if waitLeft < call.Forever {

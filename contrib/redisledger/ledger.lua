@@ -87,6 +87,8 @@ for _, b in ipairs(buckets) do
     free_at = math.max(free_at, room_at(b, w, w.limit))
     if burst == 0 then
       free_at = math.max(free_at, room_at(b, w, w.limit - headroom(b, w)) - grace)
+      -- After a burst, no slot frees for a long time. A tenth of the window then lasts until one does.
+      free_at = math.max(free_at, room_at(b, w, w.limit - math.floor(w.limit / 10)) - math.floor(w.span / 5))
     end
   end
 end

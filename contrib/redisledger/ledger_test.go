@@ -223,20 +223,44 @@ func TestEightProcessesShareAKey(t *testing.T) {
 	}
 }
 
-func TestUrgentCallsPassOtherProcessesBacklogs(t *testing.T) {
-	for limit, longest := range map[string]time.Duration{"100:10": 500 * ms, riottest.DevelopmentLimit: 3 * second} {
-		play(t, limit, func(t *testing.T, f *fleet) {
-			ctx, cancel := context.WithCancel(t.Context())
-			defer cancel()
-			for range 3 {
-				go demand{workers: 50}.crawl(ctx, f.process())
-			}
-			site := f.process(riotlimit.WithDefaultPriority(priority.High))
-			for range 8 {
-				time.Sleep(17 * second)
-				within(t, "wait", must(get(ctx, site)).Queued, 0, longest)
-			}
-			within(t, "429s", f.gateway.Totals().OverLimit, 0, 0)
+// TestSiteBesideWorkers prints figures for docs/processes.md.
+func TestSiteBesideWorkers(t *testing.T) {
+	for name, tc := range map[string]struct {
+		limit                    string
+		length, between, longest time.Duration
+		calls, quota             int
+		unused                   float64
+	}{
+		"production":  {"500:10", time.Minute, 2900 * ms, 500 * ms, 10, 3000, 6},
+		"development": {riottest.DevelopmentLimit, 30 * time.Minute, 29 * second, 3 * second, 3, 1500, 12},
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, tc.limit, func(t *testing.T, f *fleet) {
+				waits := make(chan time.Duration, tc.quota)
+				site := f.process(riotlimit.WithDefaultPriority(priority.High))
+				var visits sync.WaitGroup
+				for at := tc.between; at < tc.length; at += tc.between {
+					for range tc.calls {
+						visits.Go(func() {
+							time.Sleep(at)
+							waits <- must(get(t.Context(), site)).Queued
+						})
+					}
+				}
+				f.crawl(t, tc.length, slices.Repeat([]demand{{workers: 50}}, 3)...)
+				visits.Wait()
+
+				var all []time.Duration
+				for len(waits) > 0 {
+					all = append(all, <-waits)
+				}
+				slices.Sort(all)
+				p99, unused := all[(len(all)-1)*99/100], 100*(1-float64(f.gateway.Totals().Requests)/float64(tc.quota))
+				t.Logf("%.2f%% unused, urgent p99 %v", unused, p99)
+				within(t, "429s", f.gateway.Totals().OverLimit, 0, 0)
+				within(t, "unused %", unused, 0, tc.unused)
+				within(t, "urgent p99", p99, 0, tc.longest)
+			})
 		})
 	}
 }

@@ -216,6 +216,9 @@ func (g *game) fan(n int, c call) bool {
 	var lost atomic.Bool
 	for i := range n {
 		c := c
+		if c.timeout > 0 {
+			c.timeout += time.Duration(i) // as on a real clock, no two have the very same deadline
+		}
 		if c.id != 0 {
 			c.id += i
 		}

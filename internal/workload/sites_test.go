@@ -22,7 +22,7 @@ func pages(crawler int) func(*game) {
 }
 
 var sites = []workload{
-	{name: "pages-dev", keys: dev, length: 600 * minute, quota: 30000, want: targets{lost: 6, unused: 1}, play: pages(0)},
+	{name: "pages-dev", keys: dev, length: 600 * minute, quota: 30000, want: targets{lost: 4, unused: 1}, play: pages(0)},
 	{name: "quiet-bot", keys: dev, length: 600 * minute, quota: 30000, want: targets{urgentP99: 1.5, unused: 0.5},
 		play: site(16, timeline, 15*minute, 3, match)},
 	{name: "greedy-tenant", keys: prod, length: 10 * minute, quota: 30000, want: targets{job: 0.6, unused: 1}, play: func(g *game) {

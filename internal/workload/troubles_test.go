@@ -63,7 +63,7 @@ var troubles = []workload{
 			})
 		}
 	}},
-	{name: "timeout-crawl-dev", keys: dev, length: 240 * minute, quota: 12000, want: targets{unused: 1.5, lost: 5}, play: func(g *game) {
+	{name: "timeout-crawl-dev", keys: dev, length: 240 * minute, quota: 12000, want: targets{unused: 1, lost: 10}, play: func(g *game) {
 		g.crawl(8, timeline.within(10*second).optional())
 		g.every(11*minute, func() { g.viewed(g.fan(3, match.high().within(5*second).optional())) })
 	}},

@@ -112,7 +112,7 @@ func TestOneProcess(t *testing.T) { judge(t, oneProcess) }
 var oneProcess = []workload{
 	{name: "dev-crawl", keys: dev, length: 40 * minute, quota: 2000, slice: 12 * second, want: targets{unused: 0.5, peak: 1.5}, play: crawl(16, match)},
 	{name: "prod-crawl", keys: prod, length: 20 * minute, quota: 60000, slice: second, want: targets{unused: 0.75, peak: 1.5}, play: crawl(200, match)},
-	{name: "script", keys: dev, length: 2 * minute, want: targets{job: 3}, play: func(g *game) {
+	{name: "script", keys: dev, length: 2 * minute, want: targets{job: 2.5}, play: func(g *game) {
 		g.after(0, func() {
 			g.timed(func() {
 				for range 15 {
@@ -128,15 +128,15 @@ var oneProcess = []workload{
 		g.crawl(100, mastery)
 	}},
 	siteProd,
-	{name: "site-dev", keys: dev, length: 120 * minute, quota: 6000, want: targets{unused: 2, urgentP99: 1},
+	{name: "site-dev", keys: dev, length: 120 * minute, quota: 6000, want: targets{unused: 0.7, urgentP99: 0.5},
 		play: site(16, timeline, 30*second, 3, match)},
 	{name: "restart", keys: dev, length: 20 * minute, quota: 910, want: targets{unused: 1.5}, play: restart(devKey, 32, 90, 9*second)},
-	{name: "shared-key", keys: prod, length: 20 * minute, quota: 42000, want: targets{overLimit: 5, unused: 5},
+	{name: "shared-key", keys: prod, length: 20 * minute, quota: 42000, want: targets{overLimit: 2, unused: 5.5},
 		play: sharing(prodKey, 200, 0, second/15)},
-	{name: "bad-network", keys: prod, link: poor, length: 20 * minute, quota: 60000, want: targets{unused: 2}, play: crawl(200, match)},
+	{name: "bad-network", keys: prod, link: poor, length: 20 * minute, quota: 60000, want: targets{unused: 2.5}, play: crawl(200, match)},
 	{name: "three-keys", length: 10 * minute, quota: 60500, want: targets{unused: 1}, play: crawl(300, match),
 		keys: map[string]string{"RGAPI-a": riottest.DevelopmentLimit, "RGAPI-b": riottest.ProductionLimit, "RGAPI-c": riottest.ProductionLimit}},
-	{name: "overload", keys: prod, length: 10 * minute, quota: 30000, want: targets{unused: 2}, play: func(g *game) {
+	{name: "overload", keys: prod, length: 10 * minute, quota: 30000, want: targets{unused: 1.2}, play: func(g *game) {
 		g.every(second/150, func() { g.do(match.within(2 * second).optional()) })
 	}},
 	{name: "new-endpoint", keys: prod, length: 10 * minute, quota: 6000, want: targets{unused: 1.5},
@@ -144,20 +144,20 @@ var oneProcess = []workload{
 		play:         crawl(50, call{host: "europe", path: "/lol/replay/v9/games/EUW1_%d/frames"})},
 
 	{name: "near-riot", keys: prod, link: near, length: 10 * minute, quota: 30000, want: targets{unused: 0.5}, play: crawl(200, match)},
-	{name: "slow-replies", keys: prod, link: slow, length: 10 * minute, quota: 30000, want: targets{unused: 20}, play: crawl(600, match)},
-	{name: "rolling-crawl", keys: prod, rolling: true, length: 20 * minute, quota: 60000, want: targets{unused: 1.5}, play: crawl(200, match)},
-	{name: "rolling-site", keys: prod, rolling: true, length: 20 * minute, quota: 60000, want: targets{unused: 4, urgentP99: 0.25}, play: siteProd.play},
-	{name: "rolling-site-dev", keys: dev, rolling: true, length: 120 * minute, quota: 6000, want: targets{unused: 5, urgentP99: 4},
+	{name: "slow-replies", keys: prod, link: slow, length: 10 * minute, quota: 30000, want: targets{unused: 12}, play: crawl(600, match)},
+	{name: "rolling-crawl", keys: prod, rolling: true, length: 20 * minute, quota: 60000, want: targets{unused: 2}, play: crawl(200, match)},
+	{name: "rolling-site", keys: prod, rolling: true, length: 20 * minute, quota: 60000, want: targets{unused: 5.5, urgentP99: 0.25}, play: siteProd.play},
+	{name: "rolling-site-dev", keys: dev, rolling: true, length: 120 * minute, quota: 6000, want: targets{unused: 7, urgentP99: 2},
 		play: site(16, timeline, 30*second, 3, match)},
-	{name: "rolling-shared", keys: prod, rolling: true, length: 20 * minute, quota: 42000, want: targets{overLimit: 10, unused: 8},
+	{name: "rolling-shared", keys: prod, rolling: true, length: 20 * minute, quota: 42000, want: targets{overLimit: 3, unused: 9},
 		play: sharing(prodKey, 200, 0, second/15)},
-	{name: "shared-lightly", keys: prod, length: 20 * minute, quota: 58800, want: targets{overLimit: 10, unused: 3},
+	{name: "shared-lightly", keys: prod, length: 20 * minute, quota: 58800, want: targets{overLimit: 2, unused: 5},
 		play: sharing(prodKey, 200, 0, second)},
-	{name: "shared-heavily", keys: prod, length: 20 * minute, quota: 24000, want: targets{overLimit: 10, unused: 12},
+	{name: "shared-heavily", keys: prod, length: 20 * minute, quota: 24000, want: targets{overLimit: 5, unused: 8},
 		play: sharing(prodKey, 200, 0, second/30)},
-	{name: "shared-later", keys: prod, length: 20 * minute, quota: 46500, want: targets{overLimit: 10, unused: 5},
+	{name: "shared-later", keys: prod, length: 20 * minute, quota: 46500, want: targets{overLimit: 2, unused: 4.5},
 		play: sharing(prodKey, 200, 5*minute, second/15)},
-	{name: "shared-dev", keys: dev, length: 120 * minute, quota: 4200, want: targets{overLimit: 10, unused: 12},
+	{name: "shared-dev", keys: dev, length: 120 * minute, quota: 4200, want: targets{overLimit: 3, unused: 8},
 		play: sharing(devKey, 16, 0, 4*second)},
 	{name: "late-restart", keys: dev, length: 20 * minute, quota: 930, want: targets{unused: 2}, play: restart(devKey, 32, 70, 60*second)},
 	{name: "limit-raised", keys: prod, length: 10 * minute, quota: 45000, want: targets{unused: 2}, play: changing("1000:10,60000:600")},

@@ -8,7 +8,7 @@
 //
 //   - An idle bucket may burst, and a deadline may overdraw that (credit.go).
 //   - Normal requests leave room for urgent bursts (headroom.go).
-//   - Processes that share a key leave a margin, and burst with care (sharing.go).
+//   - Processes that share a key leave a margin, and keep few requests in flight (sharing.go).
 //
 // Like package quota, it takes the time as an argument and has no lock.
 package pace
@@ -32,8 +32,8 @@ const (
 const (
 	// FairShare says that normal requests get at least one slot in this many.
 	FairShare = 20
-	// A request that leaves less than this late does not push back the next, so
-	// that late timers cost nothing even where the gap is shorter than they are exact.
+	// Real timers fire late. A request that leaves less than this after its time
+	// does not push back the next, or Even would fall short of the limit's rate.
 	timerSlack = 10 * time.Millisecond
 	// A service that asks for another wait within this time is still in the same outage.
 	sameOutage = time.Minute
@@ -89,13 +89,14 @@ func (p *Pace) DueAt(now quota.Time, r Request) quota.Time {
 	if !p.mayBurst(&s, r) {
 		at = max(at, s.dueAt(p.pacedAt))
 	}
-	return max(at, p.spareAt(&s), p.carefulAt(&s))
+	return max(at, p.spareAt(&s), p.besideOthersAt(&s))
 }
 
 func (p *Pace) mayBurst(s *spread, r Request) bool {
 	if r.Mode != Smooth {
 		return r.Mode == Bursty
 	}
+	// A backlog leaves the last tenth of an inherited window, with which to find its reset.
 	wouldStall := s.inherited() && s.left <= s.size/10 && r.Backlog > s.left
 	hasCredit := p.credit.left(s) >= 1 && !s.keyIsAhead() && !wouldStall
 	return hasCredit || r.Pressed && p.credit.mayOverdraw(s, r.Since)

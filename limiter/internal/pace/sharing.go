@@ -15,7 +15,7 @@ const (
 	// Each 429 makes the margin half as large again, this many times at most.
 	maxGrowths = 3
 	// Others may spend much of a window in this time, so an older count says little.
-	// It is also how long a new bucket takes care, and how long care can hold a request.
+	// For this long, too, a new bucket keeps few requests in flight, and a request waits for a reply that is overdue.
 	freshFor = time.Second
 )
 
@@ -30,11 +30,13 @@ func (p *Pace) margin(size int, w *quota.Window) int {
 	return min(int(margin), w.Limit().Max/5)
 }
 
-// yield lengthens the gap of a process whose key is ahead of the even line, by
-// the square of how far. Each process spreads all that is left as if it were
-// alone, so together they get ahead, and all slow alike. That keeps their shares
-// equal, as long as none waits so long that it misses the rest of the window.
-// Behind the line it keeps the nominal rate, since the others are making up for it too.
+// yield returns the gap of a process that shares the key.
+//
+// Each process spreads all that is left as if it were alone, so together they
+// spend too fast, and the gap grows past the interval. Each then lengthens it by
+// the square of that ratio. All slow alike, which keeps their shares equal, as
+// long as none waits so long that it misses the rest of the window. None goes
+// faster than the nominal rate, since the others are making up for a stall too.
 func yield(gap, interval, timeLeft time.Duration) time.Duration {
 	ahead := float64(gap) / float64(interval)
 	return max(time.Duration(min(float64(gap)*ahead*ahead, float64(timeLeft/2+interval))), interval)
@@ -46,9 +48,9 @@ func (s *spread) keyIsAhead() bool {
 	return s.margin > 0 && s.resetAhead() && evenlyLeft-float64(s.left) > fullCredit(s)
 }
 
-// carefulAt returns when a normal request may leave, given that others may be
-// sending too. A new bucket cannot know yet whether they are.
-func (p *Pace) carefulAt(s *spread) quota.Time {
+// besideOthersAt returns when a normal request may leave, given that other processes
+// may be sending too. A new bucket cannot know yet whether they are.
+func (p *Pace) besideOthersAt(s *spread) quota.Time {
 	first, _ := p.bucket.CountedAt()
 	isNew := first != 0 && s.now-first < freshFor
 	if s.margin == 0 && !isNew {
@@ -72,10 +74,12 @@ func (p *Pace) urgentAt(s *spread) quota.Time {
 	}
 	at := p.fewInFlightAt(s, s.margin)
 	for _, w := range p.bucket.Windows() {
-		reset := w.Reset()
-		looks := looksFor(reset, w.Limit().Span)
-		lookAt := p.nextLook(reset.Likely, looks[0], looks[1], looks[2])
-		at = max(at, min(w.RoomAt(s.now, max(p.margin(s.size, w)-1, 0)/2+1), lookAt))
+		lookAt := p.lookAt(w, w.Reset())
+		if likely := w.Reset().Likely; p.bucket.SentAt() < likely { // it is worth one more look
+			lookAt = likely
+		}
+		keep := max(p.margin(s.size, w)-1, 0) / 2
+		at = max(at, min(w.RoomAt(s.now, keep+1), lookAt))
 	}
 	return at
 }

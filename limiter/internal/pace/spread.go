@@ -127,7 +127,7 @@ func (p *Pace) spareAt(s *spread) quota.Time {
 	case !s.resetAhead():
 		// Room that is kept cannot be given back in time, so it covers one urgent burst and not two.
 		keep := s.margin + min(s.headroom/2, s.size/5)
-		return min(s.window.RoomAt(s.now, keep+1), p.lookAt(s))
+		return min(s.window.RoomAt(s.now, keep+1), p.lookAt(s.window, s.reset))
 	case s.left <= 0 && s.margin > 0:
 		return s.reset.Likely
 	case s.left > 0 && s.left <= s.headroom:
@@ -136,26 +136,13 @@ func (p *Pace) spareAt(s *spread) quota.Time {
 	return s.now
 }
 
-// lookAt returns when one normal request may dip into the room that is kept, to look for the reset.
-func (p *Pace) lookAt(s *spread) quota.Time {
-	if s.margin > 0 && s.left < -s.margin/2 { // other processes' looks have used half of the margin
-		return p.nextLook(s.reset.Latest)
-	}
-	looks := looksFor(s.reset, s.window.Limit().Span)
-	return p.nextLook(looks[:]...)
-}
-
-// looksFor returns when to look for a reset, which only a request can show. A look that
-// comes too early costs a slot, so they are few: soon after the likely reset,
-// halfway to the latest, and then.
-func looksFor(reset quota.Reset, span time.Duration) [3]quota.Time {
+// lookAt returns when one request may dip into the room that is kept, since only
+// a request can show that a window has reset. A look that comes too early costs a
+// slot, so there are three: soon after the likely reset, halfway to the latest, and then.
+func (p *Pace) lookAt(w *quota.Window, reset quota.Reset) quota.Time {
 	halfway := (reset.Likely + reset.Latest) / 2
-	return [...]quota.Time{min(reset.Likely+span/20, halfway), halfway, reset.Latest}
-}
-
-// nextLook returns the first of the times at or after which no request has left.
-func (p *Pace) nextLook(times ...quota.Time) quota.Time {
-	for _, at := range times {
+	soon := min(reset.Likely+w.Limit().Span/20, halfway)
+	for _, at := range [...]quota.Time{soon, halfway, reset.Latest} {
 		if p.bucket.SentAt() < at {
 			return at
 		}

@@ -60,6 +60,8 @@ func (a *account) knownChain(now quota.Time, c Class) chain {
 	return buckets.advance(now)
 }
 
+func (a *account) working() bool { return !a.key.Benched() }
+
 // interval returns the time between requests at the key's nominal rate, or 0 while that is unknown.
 func (a *account) interval() time.Duration {
 	if !a.app.quota.Known() {

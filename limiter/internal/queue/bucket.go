@@ -27,10 +27,11 @@ func newBucket(scope string) *bucket {
 	return b
 }
 
-// readyAt returns now if a request may and should leave, and otherwise when to ask again.
+// readyAt returns now if a request may and should leave, and otherwise when to ask
+// again. urgent is its priority, even where r has it paced as a normal one.
 func (b *bucket) readyAt(now quota.Time, urgent bool, r pace.Request) quota.Time {
 	mayAt := b.quota.ReadyAt(now)
-	if urgent && mayAt > now {
+	if r.Urgent && mayAt > now {
 		mayAt = b.quota.LookAt(now, r.Gated)
 	}
 	return max(mayAt, b.deferredUntil[level(urgent)], b.pace.DueAt(now, r))

@@ -110,7 +110,7 @@ func (h *Host) examineLocked(a *account, l *line) (c candidate, at quota.Time) {
 	c.pace.Backlog, c.pace.Pressed = l.len, l.pressed > 0 || hurryAt <= now
 	if l.opensUnit && hasFasterKey(l, a) {
 		// The unit's later calls will follow, and a slow key must not burst its way into many units.
-		c.pace.Urgent, c.pace.Mode = false, pace.Even
+		c.pace.Urgent, c.pace.Gated, c.pace.Mode = false, false, pace.Even
 	}
 	at = now + h.restLeftLocked(a, l.accounts)
 	// A pause counts as a wait in every bucket, so that the backlog does not fall on a service that has barely recovered.
@@ -129,18 +129,16 @@ func (h *Host) examineLocked(a *account, l *line) (c candidate, at quota.Time) {
 
 // hasFasterKey counts a key whose limits are unknown as faster.
 func hasFasterKey(l *line, than *account) bool {
-	return slices.ContainsFunc(l.accounts, func(a *account) bool { return !a.key.Benched() && a.interval() < than.interval() })
+	return slices.ContainsFunc(l.accounts, func(a *account) bool { return a.working() && a.interval() < than.interval() })
 }
 
 // restLeftLocked returns how long a benched key must still sit out. It need not if no other works.
 func (h *Host) restLeftLocked(a *account, among []*account) time.Duration {
-	if !a.key.Benched() || !slices.ContainsFunc(among, (*account).working) {
+	if a.working() || !slices.ContainsFunc(among, (*account).working) {
 		return 0
 	}
 	return a.key.RestLeft(h.time.wallTime())
 }
-
-func (a *account) working() bool { return !a.key.Benched() }
 
 func (c candidate) goesBefore(other candidate) bool {
 	ours, theirs := c.waiter.lane.tenant, other.waiter.lane.tenant

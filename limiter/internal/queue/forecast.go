@@ -65,16 +65,18 @@ func (h *Host) likelyAtLocked(r Request, accounts []*account, n int) quota.Time 
 
 // aheadLocked estimates how many waiters a's key will serve before one that joins r's lane now.
 func (h *Host) aheadLocked(r Request, a *account) int {
-	own, ahead := 0, 0
+	own, ahead := 0, 0 // own counts the waiters of r's tenant
 	if t := h.lines.tenants[tenantID{r.Tenant, r.Keys, r.Urgent}]; t != nil {
 		for _, lane := range t.lanes {
 			own += lane.len()
 		}
 	}
 	for _, l := range a.lines {
-		heldApart := l.Operation != r.Operation && a.chain(h.time.now, l.Class).method().quota.ReadyAt(h.time.now) > h.time.now
+		// A line that its own method or budget holds up does not compete with r.
+		fullMethod := l.Operation != r.Operation && a.chain(h.time.now, l.Class).method().quota.ReadyAt(h.time.now) > h.time.now
+		otherBudget := l.Budget != r.Budget && l.Budget.Name != ""
 		switch {
-		case r.Urgent && !l.Urgent, heldApart, l.Budget != r.Budget && l.Budget.Name != "":
+		case r.Urgent && !l.Urgent, fullMethod, otherBudget:
 		case l.Urgent == r.Urgent && l.Keys == r.Keys:
 			ahead += min(l.len, (own+1)*l.lanes.Len()) // other tenants get a turn for each of ours
 		default:

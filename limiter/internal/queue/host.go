@@ -166,6 +166,14 @@ func (h *Host) accountLocked(key *apikey.Key, r *Request) *account {
 	return a
 }
 
+// usedKeyLocked gives the next key of a pool its turn.
+func (h *Host) usedKeyLocked(key *apikey.Key) {
+	h.nextKey++
+	if key.Benched() {
+		key.Use(h.time.wallTime())
+	}
+}
+
 // decideLocked takes w out of its line and wakes it. With a nil err it must have its permit.
 func (h *Host) decideLocked(w *Waiter, err error) {
 	l := w.lane.line

@@ -26,7 +26,7 @@ type line struct {
 	len      int
 	// limited holds the waiters that have a time limit, soonest first.
 	limited sorted[*Waiter]
-	// pressed counts the waiters that would miss their limit at the pace.
+	// pressed counts the waiters that would miss their time limit at the pace. While there are any, the line may hurry.
 	pressed int
 	capTurn capTurn
 }

@@ -33,10 +33,7 @@ func (p *Permit) issueLocked(h *Host, r *Request, came arrival, a *account, buck
 		b.pace.Send(now, paced)
 		p.slots[i] = b.quota.Send(now)
 	}
-	h.nextKey++
-	if a.key.Benched() {
-		a.key.Use(h.time.wallTime())
-	}
+	h.usedKeyLocked(a.key)
 }
 
 // A Kind says what a reply means for its buckets.

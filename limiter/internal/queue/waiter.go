@@ -33,7 +33,7 @@ type arrival struct {
 
 func (h *Host) newWaiterLocked(r *Request, came arrival) *Waiter {
 	w := &Waiter{host: h, arrival: came, wantedBy: quota.Never, decided: make(chan struct{})}
-	w.setTerms(r.Class, r.Tenant, *r)
+	w.setRequest(*r)
 	return w
 }
 
@@ -78,24 +78,25 @@ func (w *Waiter) Update(r Request) {
 	if w.lane == nil {
 		return
 	}
-	r.Keys, r.Operation, r.Unit, r.opensUnit = w.request.Keys, w.request.Operation, w.request.Unit, w.request.opensUnit
-	if other := h.lines.find(r); r.Class == w.request.Class && other != nil && other.len() >= w.lane.len() {
-		w.setTerms(w.request.Class, w.request.Tenant, r)
+	old := w.request
+	r.Keys, r.Operation, r.Unit, r.opensUnit = old.Keys, old.Operation, old.Unit, old.opensUnit
+	if other := h.lines.find(r); r.Class == old.Class && other != nil && other.len() >= w.lane.len() {
+		r.Tenant = old.Tenant
+		w.setRequest(r)
 		w.lane.line.reorder(w)
 		h.judgePaceLocked(w, w.lane.len())
 		h.serveLineLocked(w.lane.line)
 		return
 	}
 	h.lines.remove(w)
-	w.setTerms(r.Class, r.Tenant, r)
+	w.setRequest(r)
 	h.joinLocked(w, h.lines.add)
 }
 
-// setTerms takes r's time limits. Its WaitLeft counts from the start of the wait.
-func (w *Waiter) setTerms(class Class, tenant string, r Request) {
+// setRequest takes r and its time limits. Its WaitLeft counts from the start of the wait.
+func (w *Waiter) setRequest(r Request) {
 	now := w.host.time.now
 	w.request = r
-	w.request.Class, w.request.Tenant = class, tenant
 	w.deadline = min(now+r.TimeLeft, quota.Never)
 	w.leaveBy = min(w.since+r.WaitLeft, quota.Never)
 	if w.deadline != quota.Never {

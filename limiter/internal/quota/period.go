@@ -17,16 +17,16 @@ type Reset struct {
 // timing and caution, and never lets a request past the bounds.
 type period struct {
 	reset Reset
-	// opener is the number of our request that opened the window, or 0. afterOpener
-	// counts it and those sent later, and afterOpening only those sent after its
-	// reply, which cannot have arrived before it.
-	opener, afterOpener, afterOpening int
-	forgotten                         int // requests that those two leave out
+	// opener is the number of our request that opened the window, or 0. sinceSend
+	// counts it and those sent after it. sinceReply counts it and those sent after
+	// its reply, which cannot have arrived before it.
+	opener, sinceSend, sinceReply int
+	forgotten                     int // requests that those two leave out
 
 	seenAt          Time // when the first count of this period came
 	previousHighest int
 	highest         int
-	newest          sighting // of the request that was sent last
+	newest          sighting // of the latest-sent request that has had a count
 	sentSinceNewest int
 }
 
@@ -51,23 +51,24 @@ func (p *period) forget(s Slot) {
 	p.add(s.seq, -1)
 }
 
+// add changes by n each tally that includes the request numbered seq.
 func (p *period) add(seq, n int) {
 	if seq > p.newest.seq {
 		p.sentSinceNewest += n
 	}
 	if p.opener != 0 && seq > p.opener {
-		p.afterOpener += n
-		p.afterOpening += n
+		p.sinceSend += n
+		p.sinceReply += n
 	}
 }
 
 // count estimates what Riot's count will be once all that we sent has arrived.
 func (p *period) count() int {
-	return max(p.highest, p.newest.count+p.sentSinceNewest, p.afterOpener)
+	return max(p.highest, p.newest.count+p.sentSinceNewest, p.sinceSend)
 }
 
 // uncounted estimates how many of this period's requests never reached Riot.
-func (p *period) uncounted() int { return p.afterOpener + p.forgotten - p.count() }
+func (p *period) uncounted() int { return p.sinceSend + p.forgotten - p.count() }
 
 // floor is the least that this count can be. It stops a gateway that reports
 // too little from lifting the limit.
@@ -75,22 +76,23 @@ func (p *period) floor(now Time) int {
 	if now >= p.reset.Earliest {
 		return 0
 	}
-	return p.afterOpening
+	return p.sinceReply
 }
 
+// observe follows a count, and begins a new period if it shows that the window has reset.
 func (p *period) observe(now Time, s sighting, limit Limit, inFlight int) {
 	isNewest := s.seq > p.newest.seq
 	// Our own requests overtake each other, which also makes counts fall.
 	fell := isNewest && s.count < p.highest/2 && s.count+s.endedAfter+inFlight < p.highest
 	switch {
-	case s.count == 1 && p.floor(now) == 0:
+	case s.count == 1 && p.floor(now) == 0: // a window cannot open twice in one span
 		// Requests take far less time to arrive than replies take to return.
 		opened := s.sentAt + (now-s.sentAt)/5
 		p.begin(now, Reset{Earliest: s.sentAt + limit.Span, Likely: opened + limit.Span, Latest: now + limit.Span})
-		p.opener, p.afterOpener, p.afterOpening, isNewest = s.seq, 1+s.sentAfter, 1, true
+		p.opener, p.sinceSend, p.sinceReply, isNewest = s.seq, 1+s.sentAfter, 1, true
 	case fell && now >= p.reset.Earliest:
 		p.begin(now, estimateReset(now, s, limit, p.newest.sentAt+limit.Span))
-	case s.sentAt >= p.reset.Latest:
+	case s.sentAt >= p.reset.Latest: // the first count of all, or one after a silence
 		p.begin(now, estimateReset(now, s, limit, now))
 		p.reset.Inherited = p.previousHighest == 0
 	case s.sentAt < p.seenAt && s.count > max(p.previousHighest, limit.Max)/2 && p.previousHighest > 0:
@@ -105,7 +107,7 @@ func (p *period) observe(now Time, s sighting, limit Limit, inFlight int) {
 func (p *period) begin(now Time, reset Reset) {
 	p.reset, p.seenAt = reset, now
 	p.previousHighest, p.highest = p.highest, 0
-	p.opener, p.afterOpener, p.afterOpening, p.forgotten = 0, 0, 0, 0
+	p.opener, p.sinceSend, p.sinceReply, p.forgotten = 0, 0, 0, 0
 }
 
 // estimateReset supposes that a window which somebody else opened has filled
