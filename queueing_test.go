@@ -62,9 +62,9 @@ func TestNewLimitRefusesAtOnceWhatCannotFit(t *testing.T) {
 func TestWaiterHurriesIfThePaceSlowsAfterItCame(t *testing.T) {
 	setup{app: "100:100", latency: 50 * ms, opts: opts(noRetries)}.play(t, func(_ *testing.T, r *rig) {
 		r.ok(r.several(40, urlA)()...) // spends the credit
-		time.AfterFunc(second, func() {
-			r.script(tooMany(opB, "application", "12"))
-			r.get(urlB, high...)
+		time.AfterFunc(500*ms, func() {
+			r.script(tooMany("", "application", "12"))
+			r.get(urlA, high...)
 		})
 		r.ok(r.batch(8, 18*second, urlA)...)
 	})

@@ -127,7 +127,11 @@ func (p *Pace) spareAt(s *spread) quota.Time {
 	case !s.resetAhead():
 		// Room that is kept cannot be given back in time, so it covers one urgent burst and not two.
 		keep := s.margin + min(s.headroom/2, s.size/5)
-		return min(s.window.RoomAt(s.now, keep+1), p.lookAt(s.window, s.reset))
+		reset := s.reset
+		if s.left < -s.margin/2 && s.margin > 0 { // half of the margin has gone, so an early look could draw a 429
+			reset.Likely = reset.Latest
+		}
+		return min(s.window.RoomAt(s.now, keep+1), p.lookAt(s.window, reset))
 	case s.left <= 0 && s.margin > 0:
 		return s.reset.Likely
 	case s.left > 0 && s.left <= s.headroom:

@@ -38,15 +38,13 @@ func (c *callers) hungUp(now quota.Time, queued, total time.Duration) {
 	}
 }
 
-func (c *callers) asked(r *Request) {
-	if !r.Urgent && !r.Deadline.IsZero() {
-		c.lastDeadline = r.Deadline
+// asked notes a request, and reports whether it has the very deadline of the normal one before it.
+func (c *callers) asked(r *Request) (sameJob bool) {
+	if r.Urgent || r.Deadline.IsZero() {
+		return false
 	}
-}
-
-// sameJob reports whether r has the very deadline of the request before it.
-func (c *callers) sameJob(r Request) bool {
-	return !r.Deadline.IsZero() && r.Deadline.Equal(c.lastDeadline)
+	sameJob, c.lastDeadline = r.Deadline.Equal(c.lastDeadline), r.Deadline
+	return sameJob
 }
 
 // hurryAt returns when w should have left, for even a slow reply to be in time.

@@ -119,7 +119,7 @@ func (h *Host) judgePaceLocked(w *Waiter, n int) {
 	// The calls of one job come one by one, so their number shows in no queue.
 	// Given a whole window, the pace spends all of it in time anyway.
 	main, _ := l.accounts[0].app.quota.Main()
-	isJob := h.callers.sameJob(w.request) && main != nil && w.request.TimeLeft < main.Limit().Span
+	isJob := w.request.inJob && main != nil && w.request.TimeLeft < main.Limit().Span
 	l.setPressed(w, isJob || h.likelyAtLocked(w.request, l.accounts, n) > hurryAt)
 }
 

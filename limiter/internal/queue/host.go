@@ -71,13 +71,12 @@ func (h *Host) ask(r *Request, permit *Permit) (w *Waiter, open bool) {
 	if h.closed {
 		return nil, false
 	}
-	defer h.callers.asked(r)
 	if h.overflowsLocked(r) {
 		r.Operation = overflow
 	} else if r.Unlisted {
 		h.unlisted[r.Operation] = true
 	}
-	r.opensUnit = r.Unit != nil
+	r.opensUnit, r.inJob = r.Unit != nil, h.callers.asked(r)
 	h.arrivals++
 	if h.admitAtOnceLocked(r, permit) {
 		return nil, true

@@ -68,6 +68,8 @@ type Request struct {
 	Guess []quota.Limit
 	// MaxWaiting is the most waiters of one priority on the host.
 	MaxWaiting int
+
+	inJob bool // it has the very deadline of the request before it
 }
 
 // level indexes what is kept for each priority.
