@@ -90,20 +90,45 @@ func (a *attempt) admit() (waited time.Duration, err error) {
 				return waited, a.explain(err)
 			}
 		}
-		if p.config.Ledger == nil {
-			return waited, call.Err(a.req) // it may be admitted and cancelled at once
+		var wait time.Duration
+		if !a.findCap() {
+			wait = a.claim(&waited)
+			if wait <= 0 {
+				return waited, call.Err(a.req) // it may be admitted and cancelled at once
+			}
 		}
-		start := p.clock.Now()
-		grant, err := p.config.Ledger.Claim(a.req.Context(), claimFor(c, &a.permit))
-		p.ledgerAnswers.Store(err == nil)
-		waited += max(p.clock.Since(start), 0)
-		if err != nil || grant.Wait <= 0 {
-			a.settle = grant.Settle
-			return waited, call.Err(a.req)
-		}
-		r, _ = a.pacer.request(a.req, a.call, a.cap) // its budget was known the first time
-		w, a.permit = a.permit.Defer(grant.Wait, &r), queue.Permit{}
+		r, _ = p.request(a.req, c, a.cap) // its budget was known the first time
+		w, a.permit = a.permit.Defer(wait, &r), queue.Permit{}
 	}
+}
+
+// findCap reports whether a cap has newly been found below the pacer. Behind
+// middleware that happens only once a first request has reached it, and requests
+// that were already waiting must then ask again, for a place too.
+func (a *attempt) findCap() bool {
+	if a.cap != nil {
+		return false
+	}
+	a.cap, _ = a.pacer.next.Below().(*Cap)
+	return a.cap != nil
+}
+
+// claim asks the ledger, if there is one, and adds the time that takes to waited.
+// It returns how long to wait before asking again, or 0 if the request may leave.
+func (a *attempt) claim(waited *time.Duration) time.Duration {
+	p := a.pacer
+	if p.config.Ledger == nil {
+		return 0
+	}
+	start := p.clock.Now()
+	grant, err := p.config.Ledger.Claim(a.req.Context(), claimFor(a.call, &a.permit))
+	p.ledgerAnswers.Store(err == nil)
+	*waited += max(p.clock.Since(start), 0)
+	if err == nil && grant.Wait > 0 {
+		return grant.Wait
+	}
+	a.settle = grant.Settle
+	return 0
 }
 
 // await returns once w, whose request has waited for some time already, has its verdict.

@@ -115,6 +115,22 @@ func TestMiddlewareBetweenLayersChangesNothing(t *testing.T) {
 	}
 }
 
+func TestPauseHoldsRequestsThatQueuedBeforeTheCapWasFound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWitness("100:1", 100*time.Millisecond)
+		places := must(limiter.NewCap(w, limiter.CapConfig{InFlight: 1}))
+		slow := transportFunc(func(req *http.Request) (*http.Response, error) {
+			time.Sleep(100 * time.Millisecond)
+			return places.RoundTrip(req.Clone(req.Context()))
+		})
+		if err := w.Script(riottest.Fault{}, riottest.Fault{Status: 429, LimitType: "application", RetryAfter: "30"}); err != nil {
+			t.Fatal(err)
+		}
+		inOrder(t, must(limiter.NewPacer(slow, limiter.PacerConfig{Pacing: limiter.Bursty})), "api_key=a", "api_key=a", "api_key=a", "api_key=a")
+		w.saw(t, "100ms a", "300ms a", "30.5s a", "30.7s a")
+	})
+}
+
 func TestRequestThatInheritsAContextIsAnother(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var pacer http.RoundTripper

@@ -125,7 +125,7 @@ func (p *Pacer) RoundTrip(req *http.Request) (*http.Response, error) {
 		c.Keys, _ = c.Choice(req, nil, p.carried) // only a ring can cause an error
 	}
 	a := attempt{pacer: p, req: req, call: c}
-	a.cap, _ = p.next.Below().(*Cap)
+	a.findCap()
 	return a.run()
 }
 

@@ -37,7 +37,9 @@ func (b *bucket) readyAt(now quota.Time, urgent bool, r pace.Request) quota.Time
 	return max(mayAt, b.deferredUntil[level(urgent)], b.pace.DueAt(now, r))
 }
 
-func (b *bucket) deferUntil(urgent bool, at quota.Time) { b.deferredUntil[level(urgent)] = at }
+func (b *bucket) deferUntil(urgent bool, at quota.Time) {
+	b.deferredUntil[level(urgent)] = max(b.deferredUntil[level(urgent)], at)
+}
 
 // share returns a budget's own bucket, whose limits are b's scaled down.
 func (b *bucket) share(now quota.Time, of Budget) *bucket {

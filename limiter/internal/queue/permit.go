@@ -164,7 +164,7 @@ func (p *Permit) cancelLocked() {
 	}
 }
 
-// Defer is Cancel for a request that the ledger told to ask again after a time.
+// Defer is Cancel for a request that must ask again after a time, as when the ledger says so.
 // It returns a waiter for r at the front of its line.
 func (p *Permit) Defer(wait time.Duration, r *Request) *Waiter {
 	h := p.begin()
