@@ -135,21 +135,35 @@ func windows(limits, counts string) []Window {
 	return all
 }
 
-// cutPair reads the first "n:seconds" of a list, and returns zeros if it is anything else.
+// cutPair reads the first "n:seconds" of a list, and returns zeros if it is anything
+// else. It runs for every window of every reply, so it makes a single pass.
 func cutPair(list string) (n int, span time.Duration, rest string, more bool) {
-	colon, end := 0, 0
-	for ; end < len(list) && list[end] != ','; end++ {
-		if list[end] == ':' {
-			colon = end
+	left, i := number(list, 0)
+	if i < len(list) && list[i] == ':' {
+		seconds, end := number(list, i+1)
+		if (end == len(list) || list[end] == ',') && left > 0 && seconds > 0 && seconds <= int64(longestSpan/time.Second) {
+			return int(left), time.Duration(seconds) * time.Second, list[min(end+1, len(list)):], end < len(list)
 		}
 	}
-	rest, more = list[min(end+1, len(list)):], end < len(list)
-	n, _ = strconv.Atoi(strings.TrimSpace(list[:colon])) // an error leaves a number out of range
-	seconds, _ := strconv.Atoi(strings.TrimSpace(list[min(colon+1, end):end]))
-	if n < 1 || n > math.MaxInt32 || seconds < 1 || seconds > int(longestSpan/time.Second) {
-		return 0, 0, rest, more
+	_, rest, more = strings.Cut(list, ",")
+	return 0, 0, rest, more
+}
+
+// number reads the digits at i and the spaces around them. Past 31 bits it gives 0.
+func number(text string, i int) (n int64, end int) {
+	for i < len(text) && (text[i] == ' ' || text[i] == '\t') {
+		i++
 	}
-	return n, time.Duration(seconds) * time.Second, rest, more
+	for ; i < len(text) && '0' <= text[i] && text[i] <= '9'; i++ {
+		n = n*10 + int64(text[i]-'0')
+		if n > math.MaxInt32 {
+			return 0, i
+		}
+	}
+	for i < len(text) && (text[i] == ' ' || text[i] == '\t') {
+		i++
+	}
+	return n, i
 }
 
 func retryAfter(h http.Header) time.Duration {

@@ -36,8 +36,8 @@ type Settings struct {
 	BaseURL                 route.BaseURL
 }
 
-func (s Settings) or(inner Settings) Settings {
-	return Settings{
+func (s *Settings) or(inner *Settings) *Settings {
+	return &Settings{
 		cmp.Or(s.Priority, inner.Priority), cmp.Or(s.Game, inner.Game), cmp.Or(s.Budget, inner.Budget),
 		cmp.Or(s.MaxWait, inner.MaxWait), cmp.Or(s.AttemptTimeout, inner.AttemptTimeout), cmp.Or(s.BaseURL, inner.BaseURL),
 	}
@@ -45,7 +45,7 @@ func (s Settings) or(inner Settings) Settings {
 
 // Host returns the routing value of a URL that may be given a key, and "" for
 // one that is not Riot's or would reach Riot over plain HTTP.
-func (s Settings) Host(u *url.URL) string {
+func (s *Settings) Host(u *url.URL) string {
 	if u == nil || u.Scheme != "https" && s.BaseURL == "" {
 		return ""
 	}
@@ -85,8 +85,9 @@ type Call struct {
 
 // A Description says what a request asks for.
 type Description struct {
-	Settings Settings
-	Hints    Hints
+	// These may be shared with other requests, so they are replaced and never changed.
+	Settings *Settings
+	Hints    *Hints
 	// URL is the caller's. Host is as Settings.Host returns it; if it is empty, Route is route.None.
 	URL   *url.URL
 	Host  string
@@ -94,8 +95,10 @@ type Description struct {
 	// IsBearer marks an RSO call, which must carry no key.
 	IsBearer bool
 
-	method  string
-	proxied *url.URL // where Settings.BaseURL sends the request
+	hasPriority bool
+	priority    priority.Level
+	method      string
+	proxied     *url.URL // where Settings.BaseURL sends the request
 }
 
 type callKey struct{}
@@ -114,19 +117,19 @@ func Of(resp *http.Response) *Call {
 }
 
 // begin returns a copy of req that carries a new record.
-func begin(req *http.Request, settings Settings) (*http.Request, *Call, error) {
+func begin(req *http.Request, settings *Settings) (*http.Request, *Call, error) {
 	c := &Call{Description: Description{Settings: settings, URL: req.URL, method: req.Method}}
 	ctx, err := withHeaderHints(req.Context(), req.Header)
 	if err != nil {
 		return nil, nil, err
 	}
-	c.Hints = hintsOf(ctx)
+	c.readHints(ctx)
 	return req.WithContext(context.WithValue(ctx, callKey{}, c)), c, c.findRoute(req.Header)
 }
 
 // Preview returns the record that req would have, and a copy of req that carries
 // it. That copy is not to be sent.
-func Preview(req *http.Request, settings Settings) (*http.Request, *Call, error) {
+func Preview(req *http.Request, settings *Settings) (*http.Request, *Call, error) {
 	if c := from(req.Context()); c != nil && c.preview {
 		return req, c, nil
 	}

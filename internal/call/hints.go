@@ -19,24 +19,31 @@ type Hints struct {
 	HasKeyIndex          bool
 	Unit                 *apikey.Unit
 
-	priority    priority.Level
-	hasPriority bool
-	maxWait     time.Duration
+	maxWait time.Duration
 }
 
 type hintsKey struct{}
 
 // WithHint returns a context with the hints of ctx, as changed by set.
 func WithHint(ctx context.Context, set func(*Hints)) context.Context {
-	hints := hintsOf(ctx)
+	hints := *hintsOf(ctx)
 	set(&hints)
-	return context.WithValue(ctx, hintsKey{}, hints)
+	return context.WithValue(ctx, hintsKey{}, &hints)
 }
 
-func hintsOf(ctx context.Context) Hints {
-	hints, _ := ctx.Value(hintsKey{}).(Hints)
-	hints.priority, hints.hasPriority = priority.From(ctx)
-	return hints
+var noHints Hints
+
+func hintsOf(ctx context.Context) *Hints {
+	if hints, ok := ctx.Value(hintsKey{}).(*Hints); ok {
+		return hints
+	}
+	return &noHints
+}
+
+// readHints takes the hints and the priority of a request's context.
+func (d *Description) readHints(ctx context.Context) {
+	d.Hints = hintsOf(ctx)
+	d.priority, d.hasPriority = priority.From(ctx)
 }
 
 // These headers speak to us, and are never sent to Riot.

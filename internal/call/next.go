@@ -60,7 +60,7 @@ func (n *Next) Below() http.RoundTripper {
 
 // Preview is the function of that name, with the layer's settings.
 func (n *Next) Preview(req *http.Request) (*http.Request, *Call, error) {
-	return Preview(req, n.settings)
+	return Preview(req, &n.settings)
 }
 
 // Join is a layer's first act. It returns the record that a layer above made for
@@ -76,7 +76,7 @@ func (n *Next) Join(req *http.Request, layer http.RoundTripper) (*http.Request, 
 		above.found(layer)
 		err = c.join(req, &n.settings)
 	} else {
-		joined, c, err = begin(req, n.settings)
+		joined, c, err = begin(req, &n.settings)
 	}
 	if err != nil {
 		return nil, nil, Fail(req, err)
@@ -103,13 +103,13 @@ func (c *Call) join(req *http.Request, settings *Settings) error {
 		if err != nil {
 			return err
 		}
-		c.Hints = hintsOf(ctx)
+		c.readHints(ctx)
 	}
 	if *settings == (Settings{}) {
 		return nil
 	}
 	hadBaseURL := c.Settings.BaseURL != ""
-	c.Settings = c.Settings.or(*settings)
+	c.Settings = c.Settings.or(settings)
 	if !hadBaseURL && settings.BaseURL != "" {
 		return c.findRoute(req.Header)
 	}

@@ -21,8 +21,8 @@ type Terms struct {
 // Terms returns the request's own terms, as loosened by the callers who share it.
 func (c *Call) Terms() Terms {
 	level := c.Settings.Priority
-	if c.Hints.hasPriority {
-		level = c.Hints.priority
+	if c.hasPriority {
+		level = c.priority
 	}
 	terms := Terms{
 		Urgent:   level > 0,

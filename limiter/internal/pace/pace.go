@@ -79,7 +79,8 @@ func (p *Pace) DueAt(now quota.Time, r Request) quota.Time {
 	if !r.Urgent {
 		at = max(at, p.heldUntil)
 	}
-	s, limited := p.spread(now, r)
+	var s spread
+	limited := s.measure(p, now, r)
 	if !limited || r.Gated {
 		return at
 	}
@@ -107,7 +108,8 @@ func (p *Pace) Owed() bool { return p.overtaken >= FairShare-1 }
 
 // Estimate returns about when the n-th request like r from now will be due.
 func (p *Pace) Estimate(now quota.Time, r Request, n int) quota.Time {
-	s, limited := p.spread(now, r)
+	var s spread
+	limited := s.measure(p, now, r)
 	if r.Urgent || !limited {
 		return now
 	}
@@ -123,7 +125,8 @@ func (p *Pace) Estimate(now quota.Time, r Request, n int) quota.Time {
 
 // Holder names what delays a normal request, for an error message.
 func (p *Pace) Holder(now quota.Time, r Request) string {
-	s, limited := p.spread(now, r)
+	var s spread
+	limited := s.measure(p, now, r)
 	switch {
 	case p.heldUntil > now:
 		return "pause after a 429 or 503"
@@ -137,7 +140,8 @@ func (p *Pace) Holder(now quota.Time, r Request) string {
 
 // Send notes that r leaves. It must come before the bucket's Send.
 func (p *Pace) Send(now quota.Time, r Request) {
-	s, limited := p.spread(now, r)
+	var s spread
+	limited := s.measure(p, now, r)
 	p.overtaken++
 	if !r.Urgent {
 		p.overtaken = 0
@@ -165,7 +169,8 @@ func (p *Pace) Send(now quota.Time, r Request) {
 // Wait notes that the bucket keeps a request waiting until the given time, or
 // has refused one that would have waited so long. It earns no credit meanwhile.
 func (p *Pace) Wait(now, until quota.Time) {
-	if s, limited := p.spread(now, Request{}); limited {
+	var s spread
+	if s.measure(p, now, Request{}) {
 		p.credit.wait(&s, until)
 	}
 }

@@ -24,11 +24,11 @@ type spread struct {
 	step     time.Duration
 }
 
-// spread reports false for a bucket without limits.
-func (p *Pace) spread(now quota.Time, r Request) (s spread, limited bool) {
+// measure fills in s for p's bucket, and reports false if that has no limits.
+func (s *spread) measure(p *Pace, now quota.Time, r Request) (limited bool) {
 	w, interval := p.bucket.Main()
 	if w == nil {
-		return s, false
+		return false
 	}
 	s.now, s.window, s.reset = now, w, w.Reset()
 	s.roundTrip, s.even = r.RoundTrip, r.Mode == Even
@@ -44,7 +44,7 @@ func (p *Pace) spread(now quota.Time, r Request) (s spread, limited bool) {
 		// As late as possible, but slowly enough for a single worker, or for two if more are waiting.
 		s.step = min(interval/2, 2*r.RoundTrip/time.Duration(min(max(r.Backlog, 1), 2)))
 	}
-	return s, true
+	return true
 }
 
 // inherited reports whether a process that has gone opened the window. It may then

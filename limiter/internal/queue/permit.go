@@ -28,7 +28,8 @@ type Permit struct {
 
 func (p *Permit) issueLocked(h *Host, r *Request, came arrival, a *account, buckets chain, paced pace.Request) {
 	now := h.time.now
-	*p = Permit{Key: a.key, host: h, account: a, operation: r.Operation, chain: buckets, cap: r.Cap, arrival: came, sentAt: now}
+	p.Key, p.host, p.account, p.chain = a.key, h, a, buckets
+	p.operation, p.cap, p.arrival, p.sentAt = r.Operation, r.Cap, came, now
 	for i, b := range buckets {
 		b.pace.Send(now, paced)
 		p.slots[i] = b.quota.Send(now)
