@@ -72,11 +72,13 @@ func TestScale(t *testing.T) {
 		t.Skip("needs -scale")
 	}
 	for _, c := range crowds {
-		for _, n := range c.sizes {
-			start := time.Now()
-			synctest.Test(t, func(t *testing.T) { c.play(t, n) })
-			t.Logf("%s | %d calls | %.0f µs each", c.name, n, float64(time.Since(start).Microseconds())/float64(n))
-		}
+		t.Run(c.name, func(t *testing.T) {
+			for _, n := range c.sizes {
+				start := time.Now()
+				synctest.Test(t, func(t *testing.T) { c.play(t, n) })
+				t.Logf("%s | %d calls | %.0f µs each", c.name, n, float64(time.Since(start).Microseconds())/float64(n))
+			}
+		})
 	}
 }
 

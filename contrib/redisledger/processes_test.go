@@ -150,6 +150,7 @@ func (tr *trial) startWorkersOf(binary string, demands ...demand) (kills []func(
 // unused returns the percentage of the quota that went unserved in the whole
 // 10 s windows which opened after from.
 func (tr *trial) unused(from time.Time) float64 {
+	totals := tr.gateway.Totals() // before tr.mu, which the gateway takes under its own lock
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
 	var first, opened time.Time
@@ -165,7 +166,7 @@ func (tr *trial) unused(from time.Time) float64 {
 		}
 	}
 	unused := 100 * (1 - float64(servedBefore)/(50*opened.Sub(first).Seconds()))
-	tr.t.Logf("%+v, %.2f%% unused over %v", tr.gateway.Totals(), unused, opened.Sub(first).Round(second))
+	tr.t.Logf("%+v, %.2f%% unused over %v", totals, unused, opened.Sub(first).Round(second))
 	return unused
 }
 
