@@ -66,7 +66,9 @@ func TestWaiterHurriesIfThePaceSlowsAfterItCame(t *testing.T) {
 			r.script(tooMany("", "application", "12"))
 			r.get(urlA, high...)
 		})
-		r.ok(r.batch(8, 18*second, urlA)...)
+		patient := r.several(6, urlA)
+		r.ok(r.batch(2, 18*second, urlA)...)
+		r.ok(patient()...)
 	})
 }
 

@@ -101,19 +101,22 @@ func (h *Host) chooseLocked(a *account) (best candidate, wakeAt quota.Time) {
 }
 
 // examineLocked returns now if a's key can serve l's first waiter, and otherwise
-// when to look again. It tells the buckets that hold the waiter.
+// when to look again. Each bucket that holds the waiter is told, and earns no credit meanwhile.
 func (h *Host) examineLocked(a *account, l *line) (c candidate, at quota.Time) {
 	now := h.time.now
 	w := l.firstLane().first(now)
 	c = candidate{w, a.chain(now, l.Class), h.paceRequest(l.Class, w.since)}
 	hurryAt := h.callers.hurryAt(w)
+	if l.limited.Len() > 0 { // a waiter further back may have less time
+		hurryAt = min(hurryAt, h.callers.hurryAt(l.limited.first()))
+	}
 	c.pace.Backlog, c.pace.Pressed = l.len, l.pressed > 0 || hurryAt <= now
 	if l.opensUnit && hasFasterKey(l, a) {
 		// The unit's later calls will follow, and a slow key must not burst its way into many units.
 		c.pace.Urgent, c.pace.Gated, c.pace.Mode = false, false, pace.Even
 	}
 	at = now + h.restLeftLocked(a, l.accounts)
-	// A pause counts as a wait in every bucket, so that the backlog does not fall on a service that has barely recovered.
+	// No bucket earns credit during a pause, or the backlog would fall in a burst on a service that has barely recovered.
 	pausedUntil := c.chain.method().quota.PausedUntil()
 	for _, b := range c.chain {
 		if readyAt := max(b.readyAt(now, l.Urgent, c.pace), pausedUntil); readyAt > now {

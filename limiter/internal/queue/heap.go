@@ -2,7 +2,7 @@ package queue
 
 import "container/heap"
 
-// A sorted holds items with the least first, and can remove or reorder any of them.
+// A sorted is a heap with the least item first, which can remove or reorder any of them.
 type sorted[T any] struct {
 	items []T
 	less  func(a, b T) bool

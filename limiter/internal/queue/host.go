@@ -65,6 +65,7 @@ func (h *Host) unlock() {
 	h.mu.Unlock()
 }
 
+// ask is Hosts.Ask for one host, and does nothing if that is no longer open.
 func (h *Host) ask(r *Request, permit *Permit) (w *Waiter, open bool) {
 	h.lock()
 	defer h.unlock()
@@ -90,7 +91,7 @@ func (h *Host) overflowsLocked(r *Request) bool {
 	return r.Unlisted && !h.unlisted[r.Operation] && len(h.unlisted) >= maxUnlistedOperations
 }
 
-// joinLocked puts w in its line by the given means, and serves or refuses it if it can.
+// joinLocked puts w in its line with add, and serves or refuses it if it can.
 func (h *Host) joinLocked(w *Waiter, add func(*Waiter)) {
 	add(w)
 	l := w.lane.line
