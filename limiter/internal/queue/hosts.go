@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -21,8 +20,10 @@ const (
 // Hosts holds a Host for each routing value in use. The zero value is empty, and
 // safe for concurrent use.
 type Hosts struct {
-	mu      sync.RWMutex // guards the fields below; taken before a host's lock
-	byName  map[string]*Host
+	byName sync.Map // of each name to its *Host
+
+	mu      sync.Mutex // guards the fields below, and writes to byName; taken before a host's lock
+	count   int
 	sweeper sweeper
 }
 
@@ -45,16 +46,19 @@ func (hs *Hosts) Ask(name string, clock clockwork.Clock, r *Request, permit *Per
 
 // Find returns nil for a host that is not in use.
 func (hs *Hosts) Find(name string) *Host {
-	hs.mu.RLock()
-	defer hs.mu.RUnlock()
-	return hs.byName[name]
+	found, _ := hs.byName.Load(name)
+	h, _ := found.(*Host)
+	return h
 }
 
 // All returns the hosts in order of name.
 func (hs *Hosts) All() []*Host {
-	hs.mu.RLock()
-	defer hs.mu.RUnlock()
-	return slices.SortedFunc(maps.Values(hs.byName), func(a, b *Host) int { return strings.Compare(a.name, b.name) })
+	var all []*Host
+	for _, h := range hs.byName.Range {
+		all = append(all, h.(*Host))
+	}
+	slices.SortFunc(all, func(a, b *Host) int { return strings.Compare(a.name, b.name) })
+	return all
 }
 
 // KeysChanged makes every waiting request look again at which keys may serve it.
@@ -68,18 +72,21 @@ func (hs *Hosts) KeysChanged() {
 func (hs *Hosts) add(name string, clock clockwork.Clock) *Host {
 	hs.mu.Lock()
 	defer hs.mu.Unlock()
-	if hs.byName == nil {
-		hs.byName = map[string]*Host{}
+	if hs.sweeper.due(clock.Now(), hs.count, maxHosts) {
+		for _, h := range hs.All() {
+			if h.closeIfIdle() {
+				hs.byName.Delete(h.name)
+				hs.count--
+			}
+		}
+		hs.sweeper.swept(clock.Now(), hs.count)
 	}
-	if hs.sweeper.due(clock.Now(), len(hs.byName), maxHosts) {
-		maps.DeleteFunc(hs.byName, func(_ string, h *Host) bool { return h.closeIfIdle() })
-		hs.sweeper.swept(clock.Now(), len(hs.byName))
+	if hs.Find(name) == nil && hs.count < maxHosts {
+		h := newHost(strings.Clone(name), clock) // the name is part of a URL, which may hold a key
+		hs.byName.Store(h.name, h)
+		hs.count++
 	}
-	if hs.byName[name] == nil && len(hs.byName) < maxHosts {
-		name = strings.Clone(name) // it is part of a URL, which may hold a key
-		hs.byName[name] = newHost(name, clock)
-	}
-	return hs.byName[name]
+	return hs.Find(name)
 }
 
 // A sweeper decides when a table looks for idle entries to drop: each time that
