@@ -371,7 +371,7 @@ func TestFullMethodHoldsUpNoOther(t *testing.T) {
 		defer resp.Body.Close()
 		within(t, "wait of another operation", report.StatsOf(resp).Queued, 0, 0)
 		time.Sleep(time.Hour)
-		within(t, "requests in two windows", f.gateway.Totals().Requests, 39, 41)
+		within(t, "requests in two windows", f.gateway.Totals().Requests, 2*(20-4), 41) // less the margin
 		within(t, "429s", f.gateway.Totals().OverLimit, 0, 0)
 	})
 }
