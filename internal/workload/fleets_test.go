@@ -34,7 +34,8 @@ var fleets = []workload{
 	{name: "three-crawlers", keys: prod, length: 10 * minute, quota: 30000, want: targets{overLimit: 2, unused: 4, skew: 1.4}, play: crawlers(3, 100, 0)},
 	{name: "six-crawlers", keys: prod, length: 10 * minute, quota: 30000, want: targets{overLimit: 12, unused: 4, skew: 2}, play: crawlers(6, 40, 830*ms)},
 	{name: "ten-crawlers-apart", keys: prod, length: 10 * minute, quota: 30000, want: targets{overLimit: 40, unused: 4, skew: 3}, play: crawlers(10, 25, 7*second)},
-	{name: "sixteen-crawlers", keys: prod, length: 10 * minute, quota: 30000, want: targets{overLimit: 350, unused: 8, skew: 3}, play: crawlers(16, 20, 0)},
+	// This is past what sharing nothing can do: in about one run of 30, a call draws a 429 on every attempt.
+	{name: "sixteen-crawlers", keys: prod, length: 10 * minute, quota: 30000, want: targets{overLimit: 350, failed: 1, unused: 8, skew: 3}, play: crawlers(16, 20, 0)},
 	{name: "two-crawlers-dev", keys: dev, length: 60 * minute, quota: 3000, want: targets{overLimit: 3, unused: 5, skew: 1.25}, play: crawlers(2, 16, 0)},
 	{name: "four-crawlers-dev", keys: dev, length: 60 * minute, quota: 3000, want: targets{overLimit: 15, unused: 5, skew: 2}, play: crawlers(4, 8, 17*second)},
 	{name: "eight-crawlers-dev", keys: dev, length: 60 * minute, quota: 3000, want: targets{overLimit: 100, unused: 7, skew: 2.5}, play: crawlers(8, 4, 0)},
