@@ -156,7 +156,7 @@ func (f *fetch) finish(s *store, o outcome) {
 	s.mu.Lock()
 	s.closeLocked(f)
 	if o.reply != nil && f.keepable(s, o.resp) {
-		s.keepLocked(f.id.resource, o.reply)
+		s.replies.Set(replyID{f.id.resource, o.reply.key.ID}, o.reply)
 	}
 	f.outcome = o
 	close(f.done)

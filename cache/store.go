@@ -102,7 +102,3 @@ func (s *store) closeLocked(f *fetch) {
 		delete(s.fetches, f.id)
 	}
 }
-
-func (s *store) keepLocked(resource string, r *reply) {
-	s.replies.Set(replyID{resource, r.key.ID}, r)
-}

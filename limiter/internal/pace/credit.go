@@ -12,10 +12,10 @@ const creditShare = 0.4
 type credit struct {
 	spent     float64
 	earnsFrom quota.Time
-	// dry is set once deadlines have overdrawn a window to its end, at driedAt.
+	// exhausted is set once deadlines have overdrawn a window to its end, at exhaustedAt.
 	// It lasts until the credit is full again.
-	dry     bool
-	driedAt quota.Time
+	exhausted   bool
+	exhaustedAt quota.Time
 }
 
 func fullCredit(s *spread) float64 { return max(creditShare*float64(s.size), 1) }
@@ -26,7 +26,7 @@ func (c credit) at(s *spread) credit {
 		c.spent = max(c.spent-float64(s.now-c.earnsFrom)/float64(s.interval), 0)
 		c.earnsFrom = s.now
 	}
-	c.dry = c.dry && c.spent > 0
+	c.exhausted = c.exhausted && c.spent > 0
 	return c
 }
 
@@ -34,9 +34,9 @@ func (c credit) left(s *spread) float64 { return fullCredit(s) - c.at(s).spent }
 
 // mayOverdraw reports whether a request that has waited since the given time may
 // burst without credit. That lets a finite batch meet its deadlines, while an
-// endless crawl with timeouts runs one window dry and then settles to the pace.
+// endless crawl with timeouts empties one window and then settles to the pace.
 func (c credit) mayOverdraw(s *spread, since quota.Time) bool {
-	return !c.at(s).dry || since <= c.driedAt
+	return !c.at(s).exhausted || since <= c.exhaustedAt
 }
 
 // spend charges a request, which may be leaving ahead of the even spread.
@@ -45,8 +45,8 @@ func (c *credit) spend(s *spread, ahead bool) {
 	*c = c.at(s)
 	c.spent, c.earnsFrom = min(c.spent+1, fullCredit(s)), s.now
 	room := s.size - s.margin - s.headroom - s.window.Used(s.now)
-	if overdraws && room <= 1 && !c.dry {
-		c.dry, c.driedAt = true, s.now
+	if overdraws && room <= 1 && !c.exhausted {
+		c.exhausted, c.exhaustedAt = true, s.now
 	}
 }
 

@@ -103,7 +103,7 @@ func (p *Pace) mayBurst(s *spread, r Request) bool {
 	return hasCredit || r.Pressed && p.credit.mayOverdraw(s, r.Since)
 }
 
-// Owed reports whether urgent requests have had all but normal ones' fair share.
+// Owed reports whether so many urgent requests have left in a row that a normal one goes next.
 func (p *Pace) Owed() bool { return p.overtaken >= FairShare-1 }
 
 // Estimate returns about when the n-th request like r from now will be due.

@@ -75,7 +75,7 @@ func (p *Pace) urgentAt(s *spread) quota.Time {
 	at := p.fewInFlightAt(s, s.margin)
 	for _, w := range p.bucket.Windows() {
 		lookAt := p.lookAt(w, w.Reset())
-		if likely := w.Reset().Likely; p.bucket.SentAt() < likely { // it is worth one more look
+		if likely := w.Reset().Likely; p.bucket.SentAt() < likely { // one request may check whether the window has reset
 			lookAt = likely
 		}
 		keep := max(p.margin(s.size, w)-1, 0) / 2

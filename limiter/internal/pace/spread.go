@@ -17,9 +17,10 @@ type spread struct {
 	interval time.Duration
 	size     int
 
-	// margin is never for normal requests, and left is what is unspent beside it.
+	// margin is the slots kept for other processes, and left the unspent slots outside it.
 	margin, left int
-	// headroom is the part of left that they get only just before the reset, one slot each step.
+	// headroom is the part of left that is kept for urgent requests. Normal ones
+	// get it only just before the reset, one slot each step.
 	headroom int
 	step     time.Duration
 }
@@ -128,7 +129,7 @@ func (p *Pace) spareAt(s *spread) quota.Time {
 		// Room that is kept cannot be given back in time, so it covers one urgent burst and not two.
 		keep := s.margin + min(s.headroom/2, s.size/5)
 		reset := s.reset
-		if s.left < -s.margin/2 && s.margin > 0 { // half of the margin has gone, so an early look could draw a 429
+		if s.left < -s.margin/2 && s.margin > 0 { // half of the margin has gone, so a request before the reset could draw a 429
 			reset.Likely = reset.Latest
 		}
 		return min(s.window.RoomAt(s.now, keep+1), p.lookAt(s.window, reset))
@@ -141,8 +142,8 @@ func (p *Pace) spareAt(s *spread) quota.Time {
 }
 
 // lookAt returns when one request may dip into the room that is kept, since only
-// a request can show that a window has reset. A look that comes too early costs a
-// slot, so there are three: soon after the likely reset, halfway to the latest, and then.
+// a request can show that a window has reset. Each that comes too early costs a
+// slot, so three are allowed: soon after the likely reset, halfway to the latest, and at the latest.
 func (p *Pace) lookAt(w *quota.Window, reset quota.Reset) quota.Time {
 	halfway := (reset.Likely + reset.Latest) / 2
 	soon := min(reset.Likely+w.Limit().Span/20, halfway)

@@ -17,7 +17,7 @@ type account struct {
 	lines  []*line // those that the key may serve
 
 	wakeAt    quota.Time
-	wakePlace int // in the host's list of accounts to wake
+	wakeIndex int // in the host's list of accounts to wake
 }
 
 func newAccount(now quota.Time, key *apikey.Key, guess []quota.Limit) *account {
@@ -29,9 +29,6 @@ func newAccount(now quota.Time, key *apikey.Key, guess []quota.Limit) *account {
 	}
 	return a
 }
-
-// useKey follows a key that has left its ring and come back, and so has a new state.
-func (a *account) useKey(key *apikey.Key) { a.key = key }
 
 // chain returns the buckets for a class, brought up to now, and makes those that are missing.
 func (a *account) chain(now quota.Time, c Class) chain {
@@ -95,7 +92,7 @@ type wakeList struct{ sorted[*account] }
 func newWakeList() wakeList {
 	return wakeList{sorted[*account]{
 		less:  func(a, b *account) bool { return a.wakeAt < b.wakeAt },
-		place: func(a *account) *int { return &a.wakePlace },
+		index: func(a *account) *int { return &a.wakeIndex },
 	}}
 }
 

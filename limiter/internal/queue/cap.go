@@ -43,7 +43,7 @@ func (t *capTurn) leaveLocked() {
 // the place is the caller's once it has received from that, and it must call stop
 // whether or not it has.
 func (c *Cap) Take(urgent bool) (granted <-chan struct{}, stop func()) {
-	if c.takeOrQueue(nil, false, nil) {
+	if c.tryTake() {
 		return nil, nil
 	}
 	turn, taken, gone := &capTurn{}, make(chan struct{}), make(chan struct{})
@@ -63,6 +63,9 @@ func (c *Cap) Take(urgent bool) (granted <-chan struct{}, stop func()) {
 		c.withdraw(turn)
 	}
 }
+
+// tryTake takes a place if one is free.
+func (c *Cap) tryTake() bool { return c.takeOrQueue(nil, false, nil) }
 
 // takeOrQueue takes a free place. If there is none, it queues turn, unless that is nil.
 func (c *Cap) takeOrQueue(turn *capTurn, urgent bool, offer func() bool) bool {

@@ -26,7 +26,7 @@ func (h *Host) admitAtOnceLocked(r *Request, permit *Permit) bool {
 			return false
 		}
 	}
-	if !r.Cap.takeOrQueue(nil, false, nil) {
+	if !r.Cap.tryTake() {
 		return false
 	}
 	permit.issueLocked(h, r, arrival{h.arrivals, now}, a, buckets, paced)

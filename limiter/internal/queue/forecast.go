@@ -64,7 +64,7 @@ func (h *Host) likelyAtLocked(r Request, accounts []*account, n int) quota.Time 
 // aheadLocked estimates how many waiters a's key will serve before one that joins r's lane now.
 func (h *Host) aheadLocked(r Request, a *account) int {
 	own, ahead := 0, 0 // own counts the waiters of r's tenant
-	if t := h.lines.tenants[tenantID{r.Tenant, r.Keys, r.Urgent}]; t != nil {
+	if t := h.lines.tenants[r.tenantID()]; t != nil {
 		for _, lane := range t.lanes {
 			own += lane.len()
 		}

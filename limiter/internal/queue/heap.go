@@ -6,15 +6,15 @@ import "container/heap"
 type sorted[T any] struct {
 	items []T
 	less  func(a, b T) bool
-	// place returns where an item keeps its position, which counts from 1. 0 means absent.
-	place func(T) *int
+	// index returns where an item keeps its position, which counts from 1. 0 means absent.
+	index func(T) *int
 }
 
 func (s *sorted[T]) first() T { return s.items[0] }
 
 // set adds an item, or reorders one that has changed.
 func (s *sorted[T]) set(item T) {
-	if at := *s.place(item); at > 0 {
+	if at := *s.index(item); at > 0 {
 		heap.Fix(s, at-1)
 	} else {
 		heap.Push(s, item)
@@ -23,7 +23,7 @@ func (s *sorted[T]) set(item T) {
 
 // remove does nothing to an item that is absent.
 func (s *sorted[T]) remove(item T) {
-	if at := *s.place(item); at > 0 {
+	if at := *s.index(item); at > 0 {
 		heap.Remove(s, at-1)
 	}
 }
@@ -35,12 +35,12 @@ func (s *sorted[T]) Less(i, j int) bool { return s.less(s.items[i], s.items[j]) 
 
 func (s *sorted[T]) Swap(i, j int) {
 	s.items[i], s.items[j] = s.items[j], s.items[i]
-	*s.place(s.items[i]), *s.place(s.items[j]) = i+1, j+1
+	*s.index(s.items[i]), *s.index(s.items[j]) = i+1, j+1
 }
 
 func (s *sorted[T]) Push(x any) {
 	s.items = append(s.items, x.(T))
-	*s.place(x.(T)) = len(s.items)
+	*s.index(x.(T)) = len(s.items)
 }
 
 func (s *sorted[T]) Pop() any {
@@ -48,6 +48,6 @@ func (s *sorted[T]) Pop() any {
 	item := s.items[last]
 	clear(s.items[last:])
 	s.items = s.items[:last]
-	*s.place(item) = 0
+	*s.index(item) = 0
 	return item
 }

@@ -149,7 +149,7 @@ func (h *Host) findAccountsLocked(l *line) bool {
 func (h *Host) accountLocked(key *apikey.Key, r *Request) *account {
 	a := h.accounts[key.ID]
 	if a != nil {
-		a.useKey(key)
+		a.key = key // a key that was replaced and then put back has the same ID, but is a new value
 		return a
 	}
 	if r.Keys.Ring == nil {

@@ -39,7 +39,7 @@ type lane struct {
 	waiting, passed list.List // of *Waiter
 
 	inLine      *list.Element
-	lengthPlace int
+	lengthIndex int
 }
 
 // A tenant exists only while it has waiters. It takes turns with those that
@@ -56,6 +56,8 @@ type tenantID struct {
 	urgent bool
 }
 
+func (r Request) tenantID() tenantID { return tenantID{r.Tenant, r.Keys, r.Urgent} }
+
 // A position is where a waiter stands. The zero value is outside every line.
 type position struct {
 	lane    *lane
@@ -64,13 +66,13 @@ type position struct {
 	// passedUntil is when a waiter that was passed over goes first again.
 	passedUntil quota.Time
 	pressed     bool
-	limitPlace  int
+	limitIndex  int
 }
 
 func newLines() lines {
 	byLength := sorted[*lane]{
 		less:  func(a, b *lane) bool { return a.len() > b.len() },
-		place: func(l *lane) *int { return &l.lengthPlace },
+		index: func(l *lane) *int { return &l.lengthIndex },
 	}
 	return lines{byClass: map[Class]*line{}, tenants: map[tenantID]*tenant{}, longest: [2]sorted[*lane]{byLength, byLength}}
 }
@@ -100,7 +102,7 @@ func (ls *lines) putBack(w *Waiter) {
 
 // find returns the lane that r would join, or nil.
 func (ls *lines) find(r Request) *lane {
-	if t := ls.tenants[tenantID{r.Tenant, r.Keys, r.Urgent}]; t != nil {
+	if t := ls.tenants[r.tenantID()]; t != nil {
 		for _, lane := range t.lanes {
 			if lane.line.Class == r.Class {
 				return lane
@@ -115,11 +117,11 @@ func (ls *lines) newLane(r Request) *lane {
 	if l == nil {
 		l = &line{Class: r.Class, limited: sorted[*Waiter]{
 			less:  func(a, b *Waiter) bool { return a.leaveBy < b.leaveBy },
-			place: func(w *Waiter) *int { return &w.limitPlace },
+			index: func(w *Waiter) *int { return &w.limitIndex },
 		}}
 		ls.byClass[r.Class] = l
 	}
-	id := tenantID{r.Tenant, r.Keys, r.Urgent}
+	id := r.tenantID()
 	t := ls.tenants[id]
 	if t == nil {
 		ls.turns++

@@ -105,7 +105,7 @@ func (p *Permit) pauseLocked(now quota.Time, r Reply) {
 		app.quota.Served(p.slots[0])
 		method.quota.Served(p.slots[1])
 	}
-	if r.Kind >= MethodLimited && r.RetryAfter > 0 {
+	if (r.Kind == MethodLimited || r.Kind == AppLimited) && r.RetryAfter > 0 {
 		app.quota.Overfull(r.App, until)
 		method.quota.Overfull(r.Method, until)
 	}

@@ -39,7 +39,7 @@ func (h *Host) Visit(visit func(View)) Waiting {
 			visit(a.view(now, operation, c.method()))
 		}
 	}
-	return Waiting{h.lines.waiting[0], h.lines.waiting[1]}
+	return Waiting{Normal: h.lines.waiting[level(false)], High: h.lines.waiting[level(true)]}
 }
 
 func (a *account) view(now quota.Time, operation string, b *bucket) View {
