@@ -70,7 +70,7 @@ func (a *attempt) send() (resp *http.Response, err error) {
 // admit waits until the request may leave, and returns how long that took.
 func (a *attempt) admit() (waited time.Duration, err error) {
 	p, c := a.pacer, a.call
-	r, err := a.pacer.request(a.req, a.call, a.cap)
+	r, err := p.request(a.req, c, a.cap)
 	if err == nil {
 		err = call.Err(a.req)
 	}

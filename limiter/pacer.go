@@ -91,7 +91,7 @@ func NewPacer(base http.RoundTripper, config PacerConfig) (*Pacer, error) {
 		return nil, fmt.Errorf("limiter: InitialLimit: %w", err)
 	}
 	for _, w := range guess {
-		p.guess = append(p.guess, quota.Limit{Max: w.Limit, Span: w.Span})
+		p.guess = append(p.guess, limitOf(w))
 	}
 	for typed, share := range config.Budgets {
 		if err := call.CheckBudget(typed, share); err != nil {

@@ -30,13 +30,15 @@ func readReply(resp *http.Response) (queue.Kind, headers.Info) {
 	return queue.Declined, info
 }
 
+func limitOf(w headers.Window) quota.Limit { return quota.Limit{Max: w.Limit, Span: w.Span} }
+
 // appendCounts adds the windows of a reply to counts.
 func appendCounts(counts []quota.Count, windows []headers.Window, ignoreCounts bool) []quota.Count {
 	for _, w := range windows {
 		if ignoreCounts {
 			w.Count = 0
 		}
-		counts = append(counts, quota.Count{Limit: quota.Limit{Max: w.Limit, Span: w.Span}, N: w.Count})
+		counts = append(counts, quota.Count{Limit: limitOf(w), N: w.Count})
 	}
 	return counts
 }

@@ -6,7 +6,8 @@ import (
 	"time"
 )
 
-// After this many 429s the windows may be rolling, and have no reset to look for.
+// After this many 429s, LookAt lets no request risk another: the windows may be
+// rolling, and so have no reset to find.
 const maxRefusedLooks = 3
 
 // A Bucket is one set of limits, such as a key's on a host or an operation's
@@ -28,7 +29,8 @@ type Bucket struct {
 	firstCountAt, lastCountAt Time
 
 	pausedUntil Time
-	// reopened is set from a 429 that reopened a window until a request is served.
+	// reopened is set when a 429 says when a full window will have room, and
+	// cleared once a request is served.
 	reopened bool
 	prober   prober
 	outage   outage
