@@ -198,11 +198,11 @@ func TestProxyThatOwnsTheQueueGetsTheTerms(t *testing.T) {
 	ok := func(*http.Request, http.RoundTripper) (*http.Response, error) { return reply(200), nil }
 	setup{base: ok, opts: opts(riotlimit.WithBaseURL("http://relay/{routing}"), riotlimit.WithBudget("b", 0.5))}.play(t, func(t *testing.T, r *rig) {
 		ctx := riotlimit.ForTenant(priority.With(r.timeout(3*second), priority.High), "a\nb")
-		behindRelay := r.with(riotlimit.WithoutLimiting(), riotlimit.WithDefaultBudget("only the relay knows"))
+		behindRelay := r.with(riotlimit.WithoutLimiting(), riotlimit.WithDefaultBudget("only the relay knows"), riotlimit.WithMaxWait(2*second))
 		r.ok(behindRelay.do(request(ctx, urlA)), behindRelay.do(request(ctx, urlA)), r.do(request(riotlimit.InBudget(ctx, "b"), urlA)))
 		for _, s := range r.allSent()[:2] {
 			equal(t, "headers", s.Header, http.Header{"X-Riot-Token": {testKey},
-				"X-Priority": {"high"}, "X-Rate-Budget": {"only the relay knows"}, "X-Rate-Tenant": {"a%0Ab"}, "X-Max-Wait": {"3000ms"}})
+				"X-Priority": {"high"}, "X-Rate-Budget": {"only the relay knows"}, "X-Rate-Tenant": {"a%0Ab"}, "X-Max-Wait": {"2000ms"}, "X-Timeout": {"3000ms"}})
 		}
 		equal(t, "headers with a pacer of its own", r.allSent()[2].Header, http.Header{"X-Riot-Token": {testKey}})
 	})

@@ -55,12 +55,15 @@ const (
 	keyIndexHeader = "X-Riot-Token-Index"
 )
 
+// TimeoutHeader tells a proxy that owns the queue how long it is until the request's deadline.
+const TimeoutHeader = "X-Timeout"
+
 // named matches in any letter case, as some callers fill the map directly.
 func named(name, want string) bool { return len(name) == len(want) && strings.EqualFold(name, want) }
 
 func isHint(name string) bool {
 	return named(name, priorityHeader) || named(name, budgetHeader) || named(name, tenantHeader) ||
-		named(name, maxWaitHeader) || named(name, keyIndexHeader)
+		named(name, maxWaitHeader) || named(name, keyIndexHeader) || named(name, TimeoutHeader)
 }
 
 // CleanName returns a word as it was meant, however it was typed.
@@ -92,12 +95,12 @@ func withHeaderHints(ctx context.Context, header http.Header) (context.Context, 
 		case named(name, tenantHeader):
 			ctx = WithHint(ctx, func(h *Hints) { h.Tenant = value })
 		case named(name, maxWaitHeader):
-			wait, err := parseWait(value)
-			if err != nil || wait < 0 {
-				return nil, fmt.Errorf("%w: %s must be a duration such as 3s or 500ms", ErrBadRequest, maxWaitHeader)
+			wait, err := ParseDuration(maxWaitHeader, value)
+			if err != nil {
+				return nil, err
 			}
 			ctx = WithHint(ctx, func(h *Hints) { h.maxWait = max(wait, 1) }) // 0 would mean no bound
-		default:
+		case named(name, keyIndexHeader):
 			index, err := strconv.Atoi(value)
 			if err != nil {
 				return nil, fmt.Errorf("%w: %s must be a whole number", ErrBadRequest, keyIndexHeader)
@@ -108,11 +111,14 @@ func withHeaderHints(ctx context.Context, header http.Header) (context.Context, 
 	return ctx, nil
 }
 
-// parseWait takes a bare number as seconds, as Retry-After does.
-func parseWait(text string) (time.Duration, error) {
-	text = strings.ReplaceAll(text, " ", "")
-	if strings.Trim(text, "0123456789.") == "" {
-		text += "s"
+// ParseDuration reads the value of the named header. A bare number is seconds, as in Retry-After.
+func ParseDuration(header, value string) (time.Duration, error) {
+	value = strings.ReplaceAll(CleanName(value), " ", "")
+	if strings.Trim(value, "0123456789.") == "" {
+		value += "s"
 	}
-	return time.ParseDuration(text)
+	if d, err := time.ParseDuration(value); err == nil && d >= 0 {
+		return d, nil
+	}
+	return 0, fmt.Errorf("%w: %s must be a duration such as 3s or 500ms", ErrBadRequest, header)
 }

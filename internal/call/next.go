@@ -197,7 +197,9 @@ func (n *Next) handOnTerms(out *http.Request, c *Call) {
 	if terms.Tenant != "" { // a name may hold anything, and a header may not
 		out.Header.Set(tenantHeader, url.PathEscape(terms.Tenant))
 	}
-	if wait := min(TimeLeft(out.Context(), n.clock), terms.WaitLeft); wait < Forever {
-		out.Header.Set(maxWaitHeader, fmt.Sprintf("%dms", max(wait.Milliseconds(), 0)))
+	for header, left := range map[string]time.Duration{maxWaitHeader: terms.WaitLeft, TimeoutHeader: TimeLeft(out.Context(), n.clock)} {
+		if left < Forever {
+			out.Header.Set(header, fmt.Sprintf("%dms", max(left.Milliseconds(), 0)))
+		}
 	}
 }
