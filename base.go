@@ -3,6 +3,7 @@ package riotlimit
 import (
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
 
@@ -35,9 +36,12 @@ func adoptRetries(rt *retryablehttp.RoundTripper, c *config) (base, error) {
 	if theirs == nil {
 		theirs = retryablehttp.NewClient()
 	}
-	c.retrier = backoff.Config{
-		Attempts: max(theirs.RetryMax, 0) + 1, CheckRetry: theirs.CheckRetry,
-		Backoff: theirs.Backoff, MinDelay: theirs.RetryWaitMin, MaxDelay: theirs.RetryWaitMax,
+	c.retrier = backoff.Config{Attempts: max(theirs.RetryMax, 0) + 1, CheckRetry: theirs.CheckRetry}
+	// Their bounds go straight to their policy. As ours they would be checked, and 0 would mean our default.
+	if policy, shortest, longest := theirs.Backoff, theirs.RetryWaitMin, theirs.RetryWaitMax; policy != nil {
+		c.retrier.Backoff = func(_, _ time.Duration, retry int, resp *http.Response) time.Duration {
+			return policy(shortest, longest, retry, resp)
+		}
 	}
 	var below http.RoundTripper
 	if theirs.HTTPClient != nil {

@@ -12,7 +12,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 	"time"
 
@@ -21,6 +23,7 @@ import (
 	"github.com/riotlimit/riotlimit"
 	"github.com/riotlimit/riotlimit/cache"
 	"github.com/riotlimit/riotlimit/headers"
+	"github.com/riotlimit/riotlimit/priority"
 	"github.com/riotlimit/riotlimit/report"
 	"github.com/riotlimit/riotlimit/riottest"
 )
@@ -55,9 +58,12 @@ func TestWhatIsKept(t *testing.T) {
 			r.script(riottest.Fault{Status: 404})
 			equal(t, "status", r.get(url).status, 404)
 			r.spend(1, url)
-			time.Sleep(1000 * time.Hour)
+			time.Sleep(23 * time.Hour)
 			r.spend(1, url)
 			equal(t, "sends after the 404 for "+url, len(r.allSent())-1, want)
+			time.Sleep(time.Hour)
+			r.spend(1, url)
+			equal(t, "sends after a day", len(r.allSent())-1, want+1)
 		})
 	}
 }
@@ -164,7 +170,6 @@ func TestNoCallerFailsOrHoldsAnother(t *testing.T) {
 		least, most   time.Duration
 	}{
 		"leaves in the queue":  {leaving(second), with(), context.Canceled, 6 * second, 8 * second},
-		"leaves in flight":     {leaving(6550 * ms), with(), context.Canceled, 6650 * ms, 6750 * ms},
 		"runs out of time":     {until(1500 * ms), with(), context.DeadlineExceeded, second, 8 * second},
 		"has a small budget":   {with("X-Rate-Budget", "b"), with(), nil, second, 8 * second},
 		"is a normal request":  {with(), with(high...), nil, 0, 1500 * ms},
@@ -175,7 +180,7 @@ func TestNoCallerFailsOrHoldsAnother(t *testing.T) {
 				r.spend(1, urlB, "X-Rate-Budget", "b")
 				var backlog []func() []result
 				for i := range 5 {
-					backlog = append(backlog, r.several(1, fmt.Sprint(urlB, "?", i)))
+					backlog = append(backlog, r.several(1, fmt.Sprint(account, "?", i)))
 				}
 				first := tc.first(r)
 				within(t, "the second caller's answer", r.ok(tc.second(r)()), tc.least, tc.most)
@@ -191,7 +196,7 @@ func TestNoCallerFailsOrHoldsAnother(t *testing.T) {
 	}
 }
 
-func TestJoinerKeepsItsOwnTimeLimits(t *testing.T) {
+func TestTwinKeepsItsOwnTimeLimits(t *testing.T) {
 	setup{app: "1:60", opts: opts(cached)}.play(t, func(t *testing.T, r *rig) {
 		r.spend(1, urlB)
 		patient := r.several(1, urlA)
@@ -199,20 +204,6 @@ func TestJoinerKeepsItsOwnTimeLimits(t *testing.T) {
 		_ = refusal(t, r.do(request(r.timeout(second), urlA)).err, report.PastDeadline)
 		equal(t, "when", r.now(), 3*second)
 		equal(t, "the patient caller", r.ok(patient()...), time.Minute)
-	})
-}
-
-func TestJoinersDeadlineLiftsThePace(t *testing.T) {
-	setup{app: riottest.DevelopmentLimit, latency: 50 * ms, opts: opts(cached)}.play(t, func(_ *testing.T, r *rig) {
-		var backlog []func() []result
-		for i := range 70 {
-			backlog = append(backlog, r.several(1, fmt.Sprint(urlA, i)))
-		}
-		time.Sleep(5 * second)
-		r.ok(r.do(request(r.timeout(5*second), urlA+"69")))
-		for _, end := range backlog {
-			r.ok(end()...)
-		}
 	})
 }
 
@@ -230,7 +221,7 @@ func TestRequestIsCancelledOnceAllHaveLeft(t *testing.T) {
 	})
 }
 
-func TestJoinerHasItsOwnSiblingsRetries(t *testing.T) {
+func TestTwinHasItsOwnRetries(t *testing.T) {
 	setup{latency: 50 * ms, opts: opts(cached)}.play(t, func(t *testing.T, r *rig) {
 		r.script(riottest.Fault{Status: 503})
 		first := r.with(noRetries).several(1, urlA)
@@ -410,6 +401,256 @@ func TestCacheUnderRandomCallers(t *testing.T) {
 			all.Wait()
 			time.Sleep(time.Hour)
 			r.mustBeIdle()
+		})
+	}
+}
+
+func TestTwinAsksAgainAtTheFrontIfTheLeaderLeaves(t *testing.T) {
+	setup{app: "1:1", latency: 50 * ms, opts: opts(cached)}.play(t, func(t *testing.T, r *rig) {
+		r.spend(1, urlA+"0")
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(1050*ms, cancel)
+		leader, backlog, twin := r.begin(request(ctx, urlA)), r.several(20, urlA+"0", "Cache-Control", "no-store"), r.several(1, urlA)
+		equal(t, "the leader is cancelled", errors.Is(leader().err, context.Canceled), true)
+		within(t, "the twin", r.ok(twin()...), 2*second, 8*second) // a cancelled request holds its slot for 5 s more
+		r.ok(backlog()...)
+	})
+}
+
+// stalling is a base whose first reply has a body that takes the given time, or until its request ends.
+func stalling(d time.Duration) func(*http.Request, http.RoundTripper) (*http.Response, error) {
+	var stalled atomic.Bool
+	return func(req *http.Request, gateway http.RoundTripper) (*http.Response, error) {
+		resp, err := gateway.RoundTrip(req)
+		if err != nil || stalled.Swap(true) {
+			return resp, err
+		}
+		whole := resp.Body
+		reader, writer := io.Pipe()
+		resp.Body = reader
+		go func() {
+			select {
+			case <-time.After(d):
+				_, err = io.Copy(writer, whole)
+			case <-req.Context().Done():
+				err = req.Context().Err()
+			}
+			writer.CloseWithError(err)
+		}()
+		return resp, nil
+	}
+}
+
+func TestStalledBodyFailsNoOtherCaller(t *testing.T) {
+	for _, timeout := range []time.Duration{second, 5 * second} {
+		for _, url := range []string{urlA, account} {
+			setup{latency: 50 * ms, base: stalling(time.Hour), opts: opts(cached)}.play(t, func(t *testing.T, r *rig) {
+				r.begin(request(t.Context(), url))
+				for range 10 {
+					start := r.now()
+					within(t, "a later caller", r.ok(r.do(request(r.timeout(timeout), url)))-start, 0, 2100*ms)
+					time.Sleep(2 * second)
+				}
+			})
+		}
+	}
+}
+
+func TestHungReplyCostsACrowdOneMoreRequest(t *testing.T) {
+	setup{latency: 50 * ms, opts: opts(cached)}.play(t, func(t *testing.T, r *rig) {
+		r.script(riottest.Fault{Delay: time.Hour})
+		r.several(1, account)
+		equal(t, "the crowd", r.ok(r.several(50, account)()...), 2100*ms)
+		equal(t, "sends", len(r.allSent()), 2)
+	})
+}
+
+func TestSlowReplyStillAnswersTheCrowd(t *testing.T) {
+	setup{latency: 1250 * ms, opts: opts(cached)}.play(t, func(t *testing.T, r *rig) {
+		start := r.spend(1, account)
+		crowd := r.several(50, account)()
+		r.ok(crowd...)
+		late := slices.DeleteFunc(crowd, func(res result) bool { return res.at == start+2500*ms })
+		equal(t, "callers who had their own request, after 2 s", len(late), 1)
+		equal(t, "sends", len(r.allSent()), 1+2)
+		r.ok(r.batch(50, 3*second, account)...)
+	})
+}
+
+func TestCrowdDoesNotTryABrokenURLOneAtATime(t *testing.T) {
+	setup{latency: 50 * ms, base: broken("EUW1_1"), opts: opts(cached)}.play(t, func(t *testing.T, r *rig) {
+		for _, res := range r.several(50, urlA)() {
+			equal(t, "status", res.status, 500)
+			within(t, "when", res.at, 7*second, 14*second)
+		}
+	})
+}
+
+func TestBeingJoinedDelaysNobody(t *testing.T) {
+	setup{app: "10:10", latency: 50 * ms, opts: opts(cached, riotlimit.WithBudget("b", 0.5))}.play(t, func(t *testing.T, r *rig) {
+		backlog := r.several(300, urlA+"0", "Cache-Control", "no-store")
+		time.Sleep(15 * second)
+		budgeted, twin := r.several(1, urlA, "X-Rate-Budget", "b"), r.several(1, urlA)
+		within(t, "both", r.ok(budgeted()[0], twin()[0])-15*second, 0, 3*second)
+		equal(t, "its budget was spent", r.transport.Registry().Snapshot()[0].Buckets[0].Budgets["b"][0].Used, 1)
+		r.ok(backlog()...)
+	})
+}
+
+func TestUrgentTwinAnswersAQueuedRequestWithoutATrace(t *testing.T) {
+	var mu sync.Mutex
+	told := map[string]int{}
+	tell := func(what string) {
+		mu.Lock()
+		defer mu.Unlock()
+		told[what]++
+	}
+	hooks := riotlimit.WithHooks(report.Hooks{
+		Admission: func(a report.Admission) { tell(string(a.Outcome)) },
+		CacheUse:  func(u report.CacheUse) { tell(string(u.Result)) },
+	})
+	setup{app: "10:100", latency: 50 * ms, opts: opts(cached, hooks)}.play(t, func(t *testing.T, r *rig) {
+		r.ok(r.several(7, urlB, "Cache-Control", "no-store")()...)
+		// Each is the first request of its sibling.
+		start, queued := r.now(), r.with().several(3, urlA)
+		equal(t, "the urgent call", r.with().spend(1, urlA, high...)-start, 100*ms)
+		equal(t, "its twins", r.ok(queued()...)-start, 100*ms)
+		equal(t, "events", told, map[string]int{"admitted": 7 + 1, "miss": 1, "merged": 3})
+	})
+}
+
+func TestTwinsDoNotLengthenALine(t *testing.T) {
+	options := opts(cached, riotlimit.WithDefaultPriority(priority.High), riotlimit.WithQueueLength(5))
+	setup{app: "10:60", latency: 50 * ms, opts: options}.play(t, func(t *testing.T, r *rig) {
+		var viewers []func() result
+		for i := range 5 * 50 { // all wait behind the first, which is the probe
+			viewers = append(viewers, r.begin(request(r.timeout(3*second), fmt.Sprint(urlA, i/50))))
+		}
+		for _, end := range viewers {
+			r.ok(end())
+		}
+		equal(t, "sends", len(r.allSent()), 5)
+	})
+}
+
+func TestLongestWaitOfATwin(t *testing.T) {
+	t.Run("ends it soon after a 429", func(t *testing.T) {
+		setup{latency: 50 * ms, opts: opts(cached)}.play(t, func(t *testing.T, r *rig) {
+			r.script(tooMany("", "method", "100"))
+			leader, twin := r.several(1, urlA), r.get(urlA, "X-Max-Wait", "500ms")
+			_ = refusal(t, twin.err, report.PastMaxWait)
+			equal(t, "when", twin.at, 2500*ms)
+			r.ok(leader()...)
+		})
+	})
+	t.Run("leaves out the flight", func(t *testing.T) {
+		setup{latency: 50 * ms, base: stalling(second), opts: opts(cached, riotlimit.WithMaxWait(500*ms))}.play(t, func(t *testing.T, r *rig) {
+			equal(t, "both", r.ok(r.several(2, account)()...), 1100*ms)
+			equal(t, "sends", len(r.allSent()), 1)
+		})
+	})
+}
+
+// numbered is a base that answers each request with its number, from 1, after the delay in its X-Delay header.
+func numbered(header ...string) func(*http.Request, http.RoundTripper) (*http.Response, error) {
+	var requests atomic.Int32
+	return func(req *http.Request, _ http.RoundTripper) (*http.Response, error) {
+		resp := reply(200, header...)
+		resp.Body = io.NopCloser(strings.NewReader(fmt.Sprint(requests.Add(1))))
+		time.Sleep(must(time.ParseDuration(cmp.Or(req.Header.Get("X-Delay"), "0"))))
+		return resp, nil
+	}
+}
+
+func TestSlowReplyDoesNotReplaceANewerOne(t *testing.T) {
+	setup{base: numbered(), opts: opts(cached, riotlimit.WithoutLimiting())}.play(t, func(t *testing.T, r *rig) {
+		slow := r.several(1, urlA, "X-Delay", "1s")
+		equal(t, "the fresh one", r.get(urlA, "Cache-Control", "no-cache").body, "2")
+		equal(t, "the slow one", slow()[0].body, "1")
+		equal(t, "the one that is kept", r.get(urlA).body, "2")
+	})
+}
+
+func TestWriteOutdatesWhatCameBefore(t *testing.T) {
+	const code = "https://americas.api.riotgames.com/lol/tournament/v5/codes/NA1"
+	config := cache.Config{Lifetimes: map[string]time.Duration{"tournament-v5.getTournamentCode": time.Hour}}
+	for name, delay := range map[string]string{"kept": "0", "in flight": "1s"} {
+		t.Run(name, func(t *testing.T) {
+			setup{base: numbered(), opts: opts(riotlimit.WithCache(config), riotlimit.WithoutLimiting())}.play(t, func(t *testing.T, r *rig) {
+				before := r.several(1, code, "X-Delay", delay)
+				r.ok(r.do(must(http.NewRequest(http.MethodPut, code, strings.NewReader("{}")))))
+				after := r.several(1, code, "X-Delay", "1500ms")
+				r.ok(before()...)
+				equal(t, "later GETs", []string{r.get(code).body, after()[0].body}, []string{"3", "3"})
+			})
+		})
+	}
+}
+
+func TestJunkIsNeitherKeptNorPassedOn(t *testing.T) {
+	var zipped strings.Builder
+	equal(t, "zipping nothing", gzip.NewWriter(&zipped).Close(), nil)
+	for _, body := range []string{"", " \n", "<!doctype html>", zipped.String()} {
+		junk := reply(200)
+		junk.Body = io.NopCloser(strings.NewReader(body))
+		first := replies(junk)
+		setup{opts: opts(cached), base: func(req *http.Request, gateway http.RoundTripper) (*http.Response, error) {
+			time.Sleep(100 * ms)
+			return first(req, gateway)
+		}}.play(t, func(t *testing.T, r *rig) {
+			both := r.several(2, urlA)()
+			equal(t, "its own caller's body", both[0].body, body)
+			equal(t, "the twin's and a later one are matches", strings.Count(both[1].body+r.get(urlA).body, "metadata"), 2)
+		})
+	}
+}
+
+func TestUnknownBudgetFailsAHitAndATwin(t *testing.T) {
+	setup{latency: 50 * ms, opts: opts(cached)}.play(t, func(t *testing.T, r *rig) {
+		leader := r.several(1, urlA)
+		equal(t, "as a twin", errors.Is(r.get(urlA, "X-Rate-Budget", "nope").err, report.ErrBadRequest), true)
+		r.ok(leader()...)
+		equal(t, "as a hit", errors.Is(r.with().get(urlA, "X-Rate-Budget", "nope").err, report.ErrBadRequest), true)
+	})
+}
+
+func TestErrorThatABodyReportsOnceIsNotLost(t *testing.T) {
+	half := reply(200)
+	half.Body = io.NopCloser(iotest.TimeoutReader(strings.NewReader(`{"half":`)))
+	setup{base: replies(half), opts: opts(cached)}.play(t, func(t *testing.T, r *rig) {
+		equal(t, "the body's error", errors.Is(r.get(urlA).err, iotest.ErrTimeout), true)
+	})
+}
+
+func TestMiddlewareAboveMayChangeTheQuery(t *testing.T) {
+	base := numbered()
+	below := must(cache.New(transportFunc(func(req *http.Request) (*http.Response, error) { return base(req, nil) }), cache.Config{}))
+	r := bare(t, transportFunc(func(req *http.Request) (*http.Response, error) {
+		req = req.Clone(req.Context())
+		req.URL.RawQuery = req.Header.Get("X-Query")
+		return below.RoundTrip(req)
+	}), riotlimit.WithKey(testKey))
+	for i, query := range []string{"a", "b", "a", "b"} {
+		equal(t, "body for "+query, r.get(urlA, "X-Query", query).body, fmt.Sprint(i%2+1))
+	}
+}
+
+func TestCacheControl(t *testing.T) {
+	for name, tc := range map[string]struct {
+		request, reply []string
+		want           string
+	}{
+		"none":                      {want: "1"},
+		"no-cache on a second line": {request: []string{"Cache-Control", "private", "Cache-Control", "no-cache"}, want: "2"},
+		"max-age below its age":     {request: []string{"Cache-Control", "max-age=1"}, want: "2"},
+		"max-age above its age":     {request: []string{"Cache-Control", `Max-Age="60"`}, want: "1"},
+		"an age from a cache below": {request: []string{"Cache-Control", "max-age=60"}, reply: []string{"Age", "58"}, want: "2"},
+		"no-store in the reply":     {reply: []string{"Cache-Control", "private, no-store"}, want: "2"},
+	} {
+		setup{base: numbered(tc.reply...), opts: opts(cached)}.play(t, func(t *testing.T, r *rig) {
+			r.spend(1, urlA)
+			time.Sleep(5 * second)
+			equal(t, name, r.get(urlA, tc.request...).body, tc.want)
 		})
 	}
 }

@@ -213,6 +213,30 @@ func TestReplacedKeysAreFreed(t *testing.T) {
 	})
 }
 
+func TestCounted403sLeaveTheKeyAboveSuspicion(t *testing.T) {
+	for _, keys := range [][]string{{"one"}, {"one", "two"}} {
+		s := pool(roomy, keys...)
+		s.opts = append(s.opts, riotlimit.WithHooks(report.Hooks{Bench: func(b report.Bench) { t.Errorf("got %+v", b) }}))
+		s.play(t, func(t *testing.T, r *rig) {
+			r.script(riottest.Fault{Status: 403, Times: 20})
+			for range 20 {
+				equal(t, "status", r.get(urlA).status, 403)
+			}
+			equal(t, "sends", len(r.allSent()), 20)
+		})
+	}
+}
+
+func TestMissingBearerIsNotTheKeysFault(t *testing.T) {
+	setup{}.play(t, func(t *testing.T, r *rig) {
+		r.script(riottest.Fault{Status: 401, Bare: true, Times: 5})
+		for range 5 {
+			equal(t, "status", r.get(europe+"/riot/account/v1/accounts/me").status, 401)
+		}
+		equal(t, "benched", r.transport.Registry().Snapshot()[0].Buckets[0].Benched, false)
+	})
+}
+
 func TestBearerOnAnotherRouteGetsTheKey(t *testing.T) {
 	setup{}.play(t, func(t *testing.T, r *rig) {
 		r.ok(r.do(request(t.Context(), urlA, "Authorization", "Bearer stray")))

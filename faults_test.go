@@ -299,6 +299,7 @@ func heapGrowth(work func()) int {
 	inUse := func() int {
 		var stats runtime.MemStats
 		runtime.GC()
+		runtime.GC() // a sync.Pool keeps what earlier tests left in it through one collection
 		runtime.ReadMemStats(&stats)
 		return int(stats.HeapAlloc)
 	}

@@ -3,11 +3,13 @@ package riotlimit_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -94,10 +96,11 @@ func reply(status int, header ...string) *http.Response {
 
 // A setup describes a gateway and a transport over it.
 type setup struct {
-	app     string            // the limit of every key; roomy by default
-	keys    map[string]string // in place of app
-	methods map[string]string
-	latency time.Duration // each way
+	app           string            // the limit of every key; roomy by default
+	keys          map[string]string // in place of app
+	methods       map[string]string
+	latency       time.Duration // each way
+	countsRefused bool
 	// base, if set, stands between the transport and the gateway.
 	base func(req *http.Request, gateway http.RoundTripper) (*http.Response, error)
 	opts []riotlimit.Option
@@ -145,7 +148,7 @@ func (s setup) build(t *testing.T) *rig {
 	}
 	r := &rig{t: t, start: time.Now()}
 	r.gateway = must(riottest.New(riottest.Config{
-		Keys: s.keys, MethodLimits: s.methods,
+		Keys: s.keys, MethodLimits: s.methods, CountsRefused: s.countsRefused,
 		Latency: func() (there, back time.Duration) { return s.latency, s.latency },
 	}))
 	r.transport = must(riotlimit.New(transportFunc(func(req *http.Request) (*http.Response, error) {
@@ -301,3 +304,34 @@ func counted(limit, count string) *http.Response {
 func opts(all ...riotlimit.Option) []riotlimit.Option { return all }
 
 var high = []string{"X-Priority", "high"}
+
+// work gives a list of n different matches to a pool of workers, who skip a call that
+// fails. It returns how many were lost. A timeout of 0 is none.
+func (r *rig) work(n, workers int, timeout time.Duration) (lost int) {
+	var all sync.WaitGroup
+	var taken, failed atomic.Int64
+	client := &http.Client{Transport: r.transport, Timeout: timeout}
+	for range workers {
+		all.Go(func() {
+			for i := taken.Add(1); i <= int64(n); i = taken.Add(1) {
+				resp, err := client.Get(fmt.Sprint(urlA, i))
+				if err != nil || resp.Body.Close() != nil || resp.StatusCode != http.StatusOK {
+					failed.Add(1)
+				}
+			}
+		})
+	}
+	all.Wait()
+	return int(failed.Load())
+}
+
+// broken is a base for which every URL that holds the given text gives a 500.
+func broken(text string) func(*http.Request, http.RoundTripper) (*http.Response, error) {
+	return func(req *http.Request, gateway http.RoundTripper) (*http.Response, error) {
+		resp, err := gateway.RoundTrip(req)
+		if err == nil && resp.StatusCode == http.StatusOK && strings.Contains(req.URL.String(), text) {
+			resp.StatusCode = http.StatusInternalServerError
+		}
+		return resp, err
+	}
+}

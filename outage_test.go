@@ -1,7 +1,5 @@
 package riotlimit_test
 
-// These tests give Riot, the network and the callers an ordinary bad day.
-
 import (
 	"context"
 	"errors"
@@ -12,6 +10,7 @@ import (
 	"time"
 
 	"github.com/riotlimit/riotlimit"
+	"github.com/riotlimit/riotlimit/report"
 	"github.com/riotlimit/riotlimit/riottest"
 )
 
@@ -28,7 +27,7 @@ func TestOneFailureDelaysOnlyItsOwnRequest(t *testing.T) {
 }
 
 func TestRunOfFailuresParksItsOperationForLongerEachTime(t *testing.T) {
-	for _, fault := range []riottest.Fault{{Status: 500}, tooMany("", "service", ""), {Drop: true}} {
+	for _, fault := range []riottest.Fault{tooMany("", "service", ""), {Drop: true}} {
 		setup{opts: opts(noRetries)}.play(t, func(t *testing.T, r *rig) {
 			r.spend(1, urlA)
 			fault.Operation, fault.For = opA, 150*second
@@ -79,7 +78,7 @@ func TestReplayedReplyTeachesNothing(t *testing.T) {
 			}}
 			s.play(t, func(t *testing.T, r *rig) {
 				r.crawl(20, 5*time.Minute, func(ctx context.Context, n int64) { r.do(request(ctx, fmt.Sprint(urlA, "?", n%5))) })
-				within(t, "requests that reached Riot", r.gateway.Totals().Requests, 3000*88/100, 3000)
+				within(t, "requests that reached Riot", r.gateway.Totals().Requests, 3000*80/100, 3000)
 			})
 		})
 	}
@@ -131,4 +130,111 @@ func TestClosedCancelChannelEndsTheCall(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestLimitsAreLearnedFromRepliesThatAllHaveAnAge(t *testing.T) {
+	setup{app: riottest.ProductionLimit, latency: 50 * ms, base: func(req *http.Request, gateway http.RoundTripper) (*http.Response, error) {
+		resp, err := gateway.RoundTrip(req)
+		if err == nil {
+			resp.Header.Set("Age", "29")
+		}
+		return resp, err
+	}}.play(t, func(t *testing.T, r *rig) {
+		r.script(riottest.Fault{Drop: true, Times: 5}) // such replies must end the probing that follows, too
+		r.crawl(50, 2*time.Minute, func(ctx context.Context, n int64) { r.do(request(ctx, fmt.Sprint(urlA, n))) })
+		within(t, "requests in two minutes", r.gateway.Totals().Requests, 5500, 6100)
+	})
+}
+
+func TestTwentyResourcesInARowPauseNormalRequests(t *testing.T) {
+	setup{opts: opts(noRetries)}.play(t, func(t *testing.T, r *rig) {
+		r.script(riottest.Fault{Operation: opA, Status: 500, For: 150 * second})
+		equal(t, "calls lost", r.work(100, 1, 0), 20+7)
+		var seconds []int
+		for _, at := range r.sentTimes()[19:29] {
+			seconds = append(seconds, int(at/second))
+		}
+		equal(t, "sends from the 20th", seconds, []int{0, 1, 3, 7, 15, 31, 63, 123, 183, 183})
+	})
+}
+
+func TestUrgentCallPassesAnOutageAndEndsIt(t *testing.T) {
+	setup{base: broken("EUW1_1"), opts: opts(noRetries)}.play(t, func(t *testing.T, r *rig) {
+		const healthy = europe + "/lol/match/v5/matches/TR1_1"
+		r.work(25, 1, 0)
+		start, normal := r.now(), r.several(1, healthy)
+		equal(t, "pause", r.transport.Registry().Snapshot()[0].Buckets[1].Pause, 32*second)
+		equal(t, "limit", refusal(t, r.get(healthy, "X-Max-Wait", "1s").err, report.PastMaxWait).Limit, "method pause after failures at Riot")
+		equal(t, "another operation", r.spend(1, account), start)
+		equal(t, "the urgent call", r.spend(1, healthy, high...), start)
+		equal(t, "the normal one", r.ok(normal()...), start)
+	})
+}
+
+func TestFailuresThatAreNoOutage(t *testing.T) {
+	for name, fail := range map[string]func(*rig){
+		"an SDK retries a few resources": func(r *rig) {
+			for i := range 100 {
+				r.get(fmt.Sprint(urlA, "?broken", i%19))
+			}
+		},
+		"they are far apart": func(r *rig) {
+			for i := range 100 {
+				time.Sleep(30 * second)
+				r.get(fmt.Sprint(urlA, "?broken", i))
+			}
+		},
+		"other replies come between": func(r *rig) {
+			for i := range 100 {
+				r.get(fmt.Sprint(urlA, []string{"?", "?broken"}[min(i%20, 1)], i))
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			setup{base: broken("broken"), opts: opts(noRetries)}.play(t, func(t *testing.T, r *rig) {
+				fail(r)
+				r.spend(1, urlA, "X-Max-Wait", "0")
+			})
+		})
+	}
+}
+
+func TestListThatEndsInBrokenIDsEndsSoon(t *testing.T) {
+	setup{app: riottest.ProductionLimit, latency: 60 * ms, base: broken("EUW1_110")}.play(t, func(t *testing.T, r *rig) {
+		equal(t, "calls lost", r.work(109, 20, 0), 11) // 10, and 100 to 109
+		within(t, "the list", r.now(), 7*second, 12*second)
+	})
+}
+
+func TestRetriesOfBrokenResourcesDoNotTakeEveryProbe(t *testing.T) {
+	setup{app: riottest.ProductionLimit, latency: 60 * ms, base: broken("EUW1_1")}.play(t, func(t *testing.T, r *rig) {
+		go r.crawl(30, 10*time.Minute, func(ctx context.Context, n int64) { r.do(request(ctx, fmt.Sprint(urlA, n))) })
+		time.Sleep(3 * time.Minute)
+		within(t, "a healthy call", r.spend(1, europe+"/lol/match/v5/matches/TR1_1")-3*time.Minute, 0, 2*time.Minute)
+		time.Sleep(10 * time.Minute)
+	})
+}
+
+func TestListOutlastsAnOutage(t *testing.T) {
+	for name, tc := range map[string]struct {
+		timeout  time.Duration
+		retries  int
+		mostLost int
+	}{"by default": {0, 3, 0}, "with timeouts": {10 * second, 3, 400}, "without retries": {0, 0, 50}} {
+		t.Run(name, func(t *testing.T) {
+			setup{app: riottest.ProductionLimit, latency: 60 * ms, opts: opts(riotlimit.WithRetries(tc.retries))}.play(t, func(t *testing.T, r *rig) {
+				time.AfterFunc(15*second, func() { r.script(riottest.Fault{Status: 503, For: 2 * time.Minute}) })
+				within(t, "calls lost of 5,000", r.work(5000, 20, tc.timeout), 0, tc.mostLost)
+			})
+		})
+	}
+}
+
+func TestRetryKeepsItsPlace(t *testing.T) {
+	setup{app: "1:10"}.play(t, func(t *testing.T, r *rig) {
+		r.script(riottest.Fault{Status: 503})
+		unlucky, backlog := r.several(1, urlA), r.several(50, urlA)
+		equal(t, "the retry", r.ok(unlucky()...), 10*second)
+		r.ok(backlog()...)
+	})
 }

@@ -28,9 +28,9 @@ import (
 
 // A world is everything that one run of the properties draws.
 type world struct {
-	Keys                  map[string]string
-	Methods               map[string]string
-	Rolling, IgnoreCounts bool
+	Keys                                 map[string]string
+	Methods                              map[string]string
+	Rolling, CountsRefused, IgnoreCounts bool
 	// Without HangUps, no call is cancelled.
 	HangUps           bool
 	LatencySeed       uint64
@@ -71,16 +71,17 @@ func drawWorld(t *rapid.T) world {
 		return strings.Join(pairs, ",")
 	})
 	w := world{
-		Keys:         rapid.MapOfN(rapid.SampledFrom([]string{"one", "two", "three"}), limit, 1, 3).Draw(t, "keys"),
-		Methods:      rapid.MapOf(rapid.SampledFrom([]string{opA, opB, operations[2].name}), limit).Draw(t, "methods"),
-		Rolling:      rapid.Bool().Draw(t, "rolling"),
-		IgnoreCounts: rapid.IntRange(0, 4).Draw(t, "counts") == 4,
-		HangUps:      rapid.Bool().Draw(t, "hang-ups"),
-		LatencySeed:  rapid.Uint64().Draw(t, "latency seed"),
-		MaxThere:     duration(t, "there", 0, 50*ms, 900*ms, 4*second),
-		MaxBack:      duration(t, "back", 0, 100*ms, 3*second, 80*second),
-		Pacing:       limiter.Pacing(rapid.IntRange(0, 2).Draw(t, "pacing")),
-		Concurrency:  rapid.SampledFrom([]int{1000, 1, 3}).Draw(t, "concurrency"),
+		Keys:          rapid.MapOfN(rapid.SampledFrom([]string{"one", "two", "three"}), limit, 1, 3).Draw(t, "keys"),
+		Methods:       rapid.MapOf(rapid.SampledFrom([]string{opA, opB, operations[2].name}), limit).Draw(t, "methods"),
+		Rolling:       rapid.Bool().Draw(t, "rolling"),
+		CountsRefused: rapid.Bool().Draw(t, "counts refused"),
+		IgnoreCounts:  rapid.IntRange(0, 4).Draw(t, "counts") == 4,
+		HangUps:       rapid.Bool().Draw(t, "hang-ups"),
+		LatencySeed:   rapid.Uint64().Draw(t, "latency seed"),
+		MaxThere:      duration(t, "there", 0, 50*ms, 900*ms, 4*second),
+		MaxBack:       duration(t, "back", 0, 100*ms, 3*second, 80*second),
+		Pacing:        limiter.Pacing(rapid.IntRange(0, 2).Draw(t, "pacing")),
+		Concurrency:   rapid.SampledFrom([]int{1000, 1, 3}).Draw(t, "concurrency"),
 	}
 	w.Faults = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) timedFault {
 		fault := rapid.SampledFrom([]riottest.Fault{
@@ -146,7 +147,7 @@ func (w world) run(t *testing.T) []string {
 		return time.Duration(rng.Float64() * rng.Float64() * float64(most))
 	}
 	gateway := must(riottest.New(riottest.Config{
-		Keys: w.Keys, MethodLimits: w.Methods, Rolling: w.Rolling,
+		Keys: w.Keys, MethodLimits: w.Methods, Rolling: w.Rolling, CountsRefused: w.CountsRefused,
 		Latency: func() (there, back time.Duration) { return draw(w.MaxThere), draw(w.MaxBack) },
 	}))
 	clock := &timerCounter{Clock: clockwork.NewRealClock()}

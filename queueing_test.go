@@ -44,31 +44,18 @@ func TestEvenNeverBurstsForADeadline(t *testing.T) {
 	})
 }
 
-func TestBatchOverSeveralWindowsMeetsItsDeadline(t *testing.T) {
-	setup{app: riottest.ProductionLimit, latency: 50 * ms}.play(t, func(_ *testing.T, r *rig) { r.ok(r.batch(950, 13*second, urlA)...) })
+func TestBurstyBatchOverSeveralWindowsMeetsItsDeadline(t *testing.T) {
+	setup{app: riottest.ProductionLimit, latency: 50 * ms, opts: opts(bursty)}.play(t, func(_ *testing.T, r *rig) { r.ok(r.batch(950, 13*second, urlA)...) })
 }
 
 func TestNewLimitRefusesAtOnceWhatCannotFit(t *testing.T) {
-	setup{methods: map[string]string{opA: "30:10"}, latency: 50 * ms}.play(t, func(t *testing.T, r *rig) {
+	setup{methods: map[string]string{opA: "30:10"}, latency: 50 * ms, opts: opts(riotlimit.WithDefaultPriority(priority.High))}.play(t, func(t *testing.T, r *rig) {
 		all := r.batch(200, 15*second, urlA)
 		r.ok(all[:60]...)
 		for _, res := range all[60:] {
 			equal(t, "limit", refusal(t, res.err, report.PastDeadline).Limit, "method limit 30:10")
 			equal(t, "when", res.at, 100*ms)
 		}
-	})
-}
-
-func TestWaiterHurriesIfThePaceSlowsAfterItCame(t *testing.T) {
-	setup{app: "100:100", latency: 50 * ms, opts: opts(noRetries)}.play(t, func(_ *testing.T, r *rig) {
-		r.ok(r.several(40, urlA)()...) // spends the credit
-		time.AfterFunc(500*ms, func() {
-			r.script(tooMany("", "application", "12"))
-			r.get(urlA, high...)
-		})
-		patient := r.several(6, urlA)
-		r.ok(r.batch(2, 18*second, urlA)...)
-		r.ok(patient()...)
 	})
 }
 
@@ -133,7 +120,7 @@ func TestRefusalsLogOneLineInTenSeconds(t *testing.T) {
 	setup{app: "1:3600", opts: opts(riotlimit.WithBudget("b", 1), riotlimit.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))}.play(t, func(t *testing.T, r *rig) {
 		r.spend(1, urlA)
 		for range 60 {
-			r.do(request(r.timeout(second), urlA, "X-Rate-Tenant", "guild 7", "X-Rate-Budget", "b"))
+			r.do(request(t.Context(), urlA, "X-Max-Wait", "1s", "X-Rate-Tenant", "guild 7", "X-Rate-Budget", "b"))
 			time.Sleep(250 * ms)
 		}
 		equal(t, "lines in 15 s", strings.Count(log.String(), "\n"), 2)
@@ -152,20 +139,45 @@ func TestBudgetHasOneShareAmongSiblings(t *testing.T) {
 }
 
 func TestTenantsTakeTurns(t *testing.T) {
-	setup{app: "1:1", opts: opts(riotlimit.WithBudget("b", 1))}.play(t, func(t *testing.T, r *rig) {
+	setup{app: "1:1"}.play(t, func(t *testing.T, r *rig) {
 		r.spend(1, urlA)
-		time.Sleep(second)
-		r.spend(1, urlB)
-		greedy, greedyElsewhere := r.several(3, urlA+"?g", "X-Rate-Tenant", "greedy"), r.several(3, urlB+"?g", "X-Rate-Tenant", " Greedy")
-		modest := r.begin(request(riotlimit.ForTenant(t.Context(), "modest"), urlB+"?m"))
-		common, budget := r.several(2, urlA+"?c"), r.several(2, urlA+"?b", "X-Rate-Budget", "b")
+		greedy, more := r.several(3, urlA+"?g", "X-Rate-Tenant", "greedy"), r.several(2, urlA+"?g", "X-Rate-Tenant", " Greedy")
+		modest, common := r.begin(request(riotlimit.ForTenant(t.Context(), "modest"), urlA+"?m")), r.several(2, urlA+"?c")
 		urgent := r.several(1, urlA+"?u", "X-Rate-Tenant", "greedy", "X-Priority", "high")
-		r.ok(slices.Concat(greedy(), greedyElsewhere(), []result{modest()}, common(), budget(), urgent())...)
-		equal(t, "order", r.sentQueries(), "u g m c b g c b g g g g")
+		r.ok(slices.Concat(greedy(), more(), []result{modest()}, common(), urgent())...)
+		equal(t, "order", r.sentQueries(), "u g m c g c g g g")
 		for _, s := range r.allSent() {
 			equal(t, "headers", s.Header, http.Header{"X-Riot-Token": {testKey}})
 		}
 	})
+}
+
+func TestOperationsAndBudgetsTakeTurns(t *testing.T) {
+	setup{app: "1:1", opts: opts(riotlimit.WithBudget("b", 1))}.play(t, func(t *testing.T, r *rig) {
+		r.spend(1, urlA)
+		matches, timelines, budget := r.several(4, urlA+"?m"), r.several(2, urlB+"?t"), r.several(1, urlA+"?b", "X-Rate-Budget", "b")
+		r.ok(slices.Concat(matches(), timelines(), budget())...)
+		equal(t, "order", r.sentQueries(), "m t b m t m m")
+	})
+}
+
+func TestTenantKeepsItsTurnsWhateverItsHabit(t *testing.T) {
+	for name, tc := range map[string]struct {
+		workers int
+		timeout time.Duration
+	}{"one call at a time": {1, time.Hour}, "most calls time out": {30, 10 * second}} {
+		t.Run(name, func(t *testing.T) {
+			setup{app: "100:100", latency: 50 * ms}.play(t, func(t *testing.T, r *rig) {
+				go r.crawl(5, 20*time.Minute, func(ctx context.Context, _ int64) { r.do(request(ctx, urlA, "X-Rate-Tenant", "steady")) })
+				r.crawl(tc.workers, 20*time.Minute, func(ctx context.Context, _ int64) {
+					ctx, cancel := context.WithTimeout(ctx, tc.timeout)
+					defer cancel()
+					r.do(request(ctx, urlA+"?x"))
+				})
+				within(t, "its part of 1,200 sends", strings.Count(r.sentQueries(), "x"), 500, 700)
+			})
+		})
+	}
 }
 
 func TestIdleTenantsCostNothing(t *testing.T) {

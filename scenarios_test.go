@@ -1,7 +1,5 @@
 package riotlimit_test
 
-// Each test here is a failure that users of other Riot limiters have reported.
-
 import (
 	"context"
 	"encoding/json"
@@ -138,14 +136,41 @@ func TestEarlierProcessSpentTheKey(t *testing.T) {
 }
 
 func TestEarlierProcessSpentItAll(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := setup{app: "10:60"}.build(t)
+	for countsRefused, retryAt := range map[bool]time.Duration{false: 121 * second, true: 120 * second} {
+		synctest.Test(t, func(t *testing.T) {
+			r := setup{app: riottest.DevelopmentLimit, countsRefused: countsRefused}.build(t)
+			for range 100 {
+				r.gateway.Spend(testKey, "europe", opA)
+				time.Sleep(460 * ms)
+			}
+			equal(t, "the retry after the probe's 429", r.spend(1, urlA), retryAt)
+			equal(t, "429s", r.gateway.Totals().OverLimit, 1)
+		})
+	}
+}
+
+func Test429FreesNoSlotOfOurOwn(t *testing.T) {
+	setup{app: "3:60", opts: opts(bursty)}.play(t, func(t *testing.T, r *rig) {
+		r.spend(2, urlA)
+		r.script(tooMany("", "application", "1")) // its count is at the limit
+		equal(t, "the retry", r.spend(1, urlA), time.Minute)
+	})
+}
+
+func TestReloadBesideAnotherProcessIsAsQuickAsTheFirstLoad(t *testing.T) {
+	setup{app: riottest.DevelopmentLimit, latency: 60 * ms}.play(t, func(t *testing.T, r *rig) {
+		r.spend(1, urlA)
+		time.Sleep(2 * second)
+		r.gateway.Spend(testKey, "europe", opA)
+		r.spend(1, urlA)
+		ctx, cancel := context.WithCancel(t.Context())
 		for range 10 {
-			r.gateway.Spend(testKey, "europe", opA)
+			r.begin(request(ctx, urlA, high...))
 		}
-		time.Sleep(45 * second)
-		equal(t, "the retry after the probe's 429", r.spend(1, urlA), time.Minute)
-		equal(t, "429s", r.gateway.Totals().OverLimit, 1)
+		time.Sleep(10 * ms)
+		cancel()
+		start := r.now()
+		within(t, "the reload", r.ok(r.several(10, urlA, high...)()...)-start, 0, second)
 	})
 }
 
@@ -172,10 +197,10 @@ func TestBearerCallsHaveOnlyMethodLimits(t *testing.T) {
 	})
 }
 
-func TestHopelessDeadlineFailsAtOnce(t *testing.T) {
+func TestHopelessUrgentRequestFailsAtOnce(t *testing.T) {
 	setup{methods: map[string]string{opA: "1:3600"}}.play(t, func(t *testing.T, r *rig) {
 		r.spend(1, urlA)
-		res := r.do(request(r.timeout(5*second), urlA))
+		res := r.do(request(r.timeout(5*second), urlA, high...))
 		equal(t, "when", res.at, 0)
 		equal(t, "refusal", *refusal(t, res.err, report.PastDeadline),
 			report.RefusedError{Outcome: report.PastDeadline, Host: "europe", Operation: opA, Limit: "method limit 1:3600", Wait: time.Hour})

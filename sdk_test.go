@@ -5,6 +5,7 @@ package riotlimit_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strconv"
@@ -66,8 +67,12 @@ func TestSharedHeaderMapIsLeftAlone(t *testing.T) {
 func TestOutageBoundsAnSDKsRetries(t *testing.T) {
 	setup{}.play(t, func(t *testing.T, r *rig) {
 		r.script(riottest.Fault{Status: 502, For: time.Hour})
-		r.crawl(20, 10*time.Minute, func(ctx context.Context, _ int64) { r.do(request(ctx, urlA)) })
-		within(t, "attempts of 20 callers in ten minutes", len(r.allSent()), 15, 25)
+		r.crawl(20, 10*time.Minute, func(ctx context.Context, n int64) {
+			for range 4 {
+				r.do(request(ctx, fmt.Sprint(urlA, n)))
+			}
+		})
+		within(t, "attempts of 20 callers in ten minutes", len(r.allSent()), 20, 40)
 	})
 }
 
@@ -101,6 +106,18 @@ func TestRetryablehttpInEitherOrder(t *testing.T) {
 				_ = refusal(t, err, report.PastMaxWait)
 				equal(t, "when it is refused", r.now(), asked)
 			})
+		})
+	}
+}
+
+func TestWrappedRetryablehttpKeepsItsWaits(t *testing.T) {
+	for _, tc := range []struct{ shortest, longest, want time.Duration }{{second, 100 * ms, 400 * ms}, {0, 0, 0}, {10 * ms, second, 150 * ms}} {
+		setup{}.play(t, func(t *testing.T, r *rig) {
+			theirs := retryablehttp.NewClient()
+			theirs.HTTPClient.Transport, theirs.RetryWaitMin, theirs.RetryWaitMax = r.gateway, tc.shortest, tc.longest
+			r.script(riottest.Fault{Status: 502, Times: 4})
+			equal(t, "status", must(carelessGet(must(riotlimit.Wrap(theirs.StandardClient(), riotlimit.WithKey(testKey))), urlA)), 200)
+			equal(t, "four waits", r.now(), tc.want)
 		})
 	}
 }

@@ -19,6 +19,7 @@ import (
 // limits, and lets other requests pass. It is safe for concurrent use, and has
 // nothing to close.
 type Transport struct {
+	layer
 	config   config
 	family   *family
 	cap      *limiter.Cap // nil if requests in flight are unbounded
@@ -35,6 +36,9 @@ type family struct {
 }
 
 var _ http.RoundTripper = (*Transport)(nil)
+
+// layer is embedded under this name so that the field is not exported.
+type layer = call.Layer
 
 // New returns a Transport over rt. A nil rt means a clone of http.DefaultTransport
 // with a larger idle pool, HTTP/2 pings, and 30 s for Riot's response headers.
@@ -131,7 +135,7 @@ func (t *Transport) stack() (*Transport, error) {
 	if t.cache != nil {
 		below = t.cache.Over(below, hooks)
 	}
-	t.next = call.NewNext(below, c.settings, clock)
+	t.next = call.NewNext(t, below, c.settings, clock)
 	return t, nil
 }
 
@@ -140,7 +144,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if t.config.settings.Host(req.URL) == "" {
 		return call.PassThrough(t.family.base.forOthers, req)
 	}
-	req, c, err := t.next.Join(req, t)
+	req, c, err := t.next.Join(req)
 	if err != nil {
 		return nil, err
 	}

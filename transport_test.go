@@ -105,8 +105,8 @@ func TestBaseURL(t *testing.T) {
 func TestWithoutLimiting(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := setup{app: "1:10", opts: opts(riotlimit.WithoutLimiting(), riotlimit.WithConcurrency(1))}.build(t)
-		equal(t, "the retry", r.spend(2, urlA, high...), 10*second)
-		equal(t, "sends", r.sentTimes(), []time.Duration{0, 0, 10 * second})
+		equal(t, "the retry", r.spend(2, urlA, high...), 11*second)
+		equal(t, "sends", r.sentTimes(), []time.Duration{0, 0, 11 * second})
 		equal(t, "headers", r.allSent()[0].Header, http.Header{"X-Riot-Token": {testKey}})
 	})
 }
@@ -219,4 +219,39 @@ func TestRequestAllocations(t *testing.T) {
 	transport, req := must(riotlimit.New(instant(), riotlimit.WithKey(testKey))), request(t.Context(), urlA)
 	allocations := testing.AllocsPerRun(1000, func() { _ = must(transport.RoundTrip(req)).Body.Close() })
 	within(t, "allocations, the response included", int(allocations), 1, 14)
+}
+
+func TestFakeDeadlineHoldsWhereverTheClockStands(t *testing.T) {
+	for name, advance := range map[string]time.Duration{"behind": -1000 * time.Hour, "at the present": 0, "just ahead": 2 * time.Minute, "far ahead": time.Hour} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				clock := clockwork.NewFakeClockAt(time.Now().Add(advance))
+				gateway := must(riottest.New(riottest.Config{Clock: clock, Keys: map[string]string{"*": "1:120"}}))
+				r := bare(t, gateway, riotlimit.WithKey(testKey), riotlimit.WithClock(clock))
+				r.spend(1, urlA)
+				ctx, cancel := clockwork.WithTimeout(t.Context(), clock, 5*second)
+				defer cancel()
+				equal(t, "wait", refusal(t, r.do(request(ctx, urlA, high...)).err, report.PastDeadline).Wait, 120*second)
+
+				// A real deadline is still compared in real time.
+				end := r.begin(request(r.timeout(121*second), urlA, high...))
+				clock.Advance(120 * second)
+				r.ok(end())
+			})
+		})
+	}
+}
+
+func TestRequestThatCannotBeWrittenIsItsOwnFault(t *testing.T) {
+	server, _ := loopback(t, func(s *httptest.Server) { s.EnableHTTP2 = true; s.StartTLS() })
+	r := bare(t, server.Client().Transport, riotlimit.WithKey(testKey), riotlimit.WithBaseURL(server.URL+"/{routing}"))
+	defer r.transport.CloseIdleConnections()
+	r.spend(1, urlA)
+	for _, header := range [][]string{{"Upgrade", "h2c"}, {"X-Note", "two\nlines"}} {
+		for range 10 {
+			equal(t, header[0]+" is a bad request", errors.Is(r.get(urlA, header...).err, report.ErrBadRequest), true)
+		}
+	}
+	equal(t, "pause", r.transport.Registry().Snapshot()[0].Buckets[1].Pause, 0)
+	r.spend(1, urlA, "X-Max-Wait", "0")
 }

@@ -65,7 +65,7 @@ func TestHooksTellTheWholeStory(t *testing.T) {
 		equal(t, "story", story, []string{
 			"high admitted 0s", `application "" to "2:10"`, `method "" to "9:10"`, "502 from europe " + opA + " 100ms", "retry 502 1s",
 			"high admitted 0s", "200 from europe " + opA + " 100ms",
-			"normal past_deadline 0s", "normal cancelled 2s",
+			"normal past_deadline 1s", "normal cancelled 2s",
 		})
 	})
 }

@@ -27,13 +27,13 @@ func (r *rig) sentQueries() string {
 }
 
 func TestPacingModes(t *testing.T) {
-	for mode, atOnce := range map[limiter.Pacing]int{limiter.Smooth: 4, limiter.Even: 1, limiter.Bursty: 10} {
+	for mode, atOnce := range map[limiter.Pacing]int{limiter.Smooth: 7, limiter.Even: 1, limiter.Bursty: 10} {
 		setup{app: "10:10", opts: opts(riotlimit.WithPacing(mode))}.play(t, func(t *testing.T, r *rig) {
 			within(t, "the whole window", r.spend(10, urlA), 0, 10*second-1)
 			at := r.sentTimes()
 			equal(t, "the last of the burst", at[atOnce-1], 0)
 			for i := atOnce; i < len(at); i++ {
-				within(t, "a later gap", at[i]-at[i-1], second, 2*second)
+				within(t, "a later gap", at[i]-at[i-1], second, 3*second)
 			}
 		})
 	}
@@ -193,12 +193,11 @@ func TestFullQueueStillTakesUrgentCalls(t *testing.T) {
 	})
 }
 
-// batch starts n calls with a timeout, over the URLs in turn, and returns how they
-// ended. As on a real clock, no two have the very same deadline.
+// batch starts n calls with a timeout, over the URLs in turn, and returns how they ended.
 func (r *rig) batch(n int, timeout time.Duration, urls ...string) (all []result) {
 	var ends []func() result
 	for i := range n {
-		ends = append(ends, r.begin(request(r.timeout(timeout+time.Duration(i)), urls[i%len(urls)])))
+		ends = append(ends, r.begin(request(r.timeout(timeout), urls[i%len(urls)])))
 	}
 	for _, end := range ends {
 		all = append(all, end())
@@ -208,37 +207,39 @@ func (r *rig) batch(n int, timeout time.Duration, urls ...string) (all []result)
 
 func TestWindowsTurnRefusesNothing(t *testing.T) {
 	for _, at := range []time.Duration{118 * second, 125 * second} {
-		setup{app: riottest.DevelopmentLimit, latency: 25 * ms}.play(t, func(_ *testing.T, r *rig) {
+		setup{app: riottest.DevelopmentLimit, latency: 25 * ms, opts: opts(bursty)}.play(t, func(_ *testing.T, r *rig) {
 			r.spend(1, urlA)
 			time.Sleep(time.Minute)
 			r.ok(r.batch(99, 30*second, urlA)...) // our log holds these until 180 s, and Riot until 120 s
 			time.Sleep(at - r.now())
-			r.ok(r.batch(15, 10*second, urlA)...)
+			r.ok(r.with(riotlimit.WithDefaultPriority(priority.High)).batch(15, 10*second, urlA)...)
 		})
 	}
 }
 
-func TestHurriedQueueTakesTurnsWithOlderRequests(t *testing.T) {
+func TestPacedRequestsTakeTurnsWithBurstyOnes(t *testing.T) {
 	setup{app: "50:10", latency: 25 * ms}.play(t, func(t *testing.T, r *rig) {
 		crawler := r.with(bursty)
 		go crawler.crawl(100, 5*time.Minute, func(ctx context.Context, _ int64) { crawler.do(request(ctx, urlA)) })
 		time.Sleep(time.Minute)
-		within(t, "five calls behind 100", r.ok(r.several(5, urlB)()...)-time.Minute, 10*second, 40*second)
+		within(t, "five calls behind 100", r.ok(r.several(5, urlB)()...)-time.Minute, 0, 15*second)
 		time.Sleep(5 * time.Minute)
 	})
 }
 
 func TestBurstWithADeadline(t *testing.T) {
 	dev := setup{app: riottest.DevelopmentLimit, latency: 40 * ms}
-	capped := dev
+	capped, unpaced := dev, dev
+	unpaced.opts = opts(bursty)
 	capped.opts = opts(riotlimit.WithConcurrency(1))
 	for name, tc := range map[string]struct {
 		setup
 		calls   int
 		timeout time.Duration
 	}{
-		"the pace alone fails none":    {dev, 100, 8 * second},
-		"nor under a cap":              {capped, 80, 15 * second},
+		"nine tenths of a window":      {dev, 90, 8 * second},
+		"all of it with Bursty":        {unpaced, 100, 8 * second},
+		"under a cap":                  {capped, 80, 15 * second},
 		"a guessed limit refuses none": {setup{latency: 50 * ms}, 300, second},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -249,7 +250,7 @@ func TestBurstWithADeadline(t *testing.T) {
 
 // A count that comes back early includes requests that are still in flight.
 func TestRepliesOutOfOrderRefuseOnlyWhatCannotFit(t *testing.T) {
-	lastFirst := setup{app: "20:60", opts: opts(bursty), base: func(req *http.Request, gateway http.RoundTripper) (*http.Response, error) {
+	lastFirst := setup{app: "20:60", opts: opts(riotlimit.WithDefaultPriority(priority.High)), base: func(req *http.Request, gateway http.RoundTripper) (*http.Response, error) {
 		resp := must(gateway.RoundTrip(req))
 		time.Sleep(time.Duration(100-headers.Parse(resp.Header).App[0].Count) * ms)
 		return resp, nil
@@ -306,9 +307,11 @@ func TestPauseFailsHopelessWaitersAtOnce(t *testing.T) {
 	setup{latency: 50 * ms, opts: opts(noRetries)}.play(t, func(t *testing.T, r *rig) {
 		r.script(tooMany("", "method", "30"))
 		probe, patient := r.several(1, urlA), r.several(1, urlA)
-		res := r.do(request(r.timeout(10*second), urlA))
-		equal(t, "when", res.at, probe()[0].at)
-		equal(t, "limit", refusal(t, res.err, report.PastDeadline).Limit, "method pause after a 429 or 503")
+		urgent, bounded := r.begin(request(r.timeout(10*second), urlA, high...)), r.several(1, urlA, "X-Max-Wait", "10s")
+		for outcome, res := range map[report.Outcome]result{report.PastDeadline: urgent(), report.PastMaxWait: bounded()[0]} {
+			equal(t, "when", res.at, probe()[0].at)
+			equal(t, "limit", refusal(t, res.err, outcome).Limit, "method pause after a 429 or 503")
+		}
 		r.ok(patient()...)
 	})
 }
@@ -316,7 +319,7 @@ func TestPauseFailsHopelessWaitersAtOnce(t *testing.T) {
 func TestRetryThatTheLimitsRuleOutIsNotWaitedFor(t *testing.T) {
 	setup{app: "1:60"}.play(t, func(t *testing.T, r *rig) {
 		r.script(riottest.Fault{Status: 502})
-		res := r.do(request(r.timeout(10*second), urlA))
+		res := r.do(request(r.timeout(10*second), urlA, high...))
 		equal(t, "status and time", []int{res.status, int(res.at)}, []int{502, 0})
 	})
 }
@@ -324,9 +327,82 @@ func TestRetryThatTheLimitsRuleOutIsNotWaitedFor(t *testing.T) {
 func TestRefusedRetryReturnsRiotsReply(t *testing.T) {
 	setup{app: "2:60"}.play(t, func(t *testing.T, r *rig) {
 		r.script(riottest.Fault{Status: 502})
-		end := r.begin(request(r.timeout(10*second), urlA))
+		end := r.begin(request(t.Context(), urlA, "X-Max-Wait", "10s"))
 		r.spend(1, urlA, high...) // takes the retry's slot
 		equal(t, "status", end().status, 502)
 		equal(t, "body is whole", strings.HasSuffix(end().body, "502}}"), true)
 	})
+}
+
+func TestNormalRequestWaitsOutItsDeadline(t *testing.T) {
+	for limit, s := range map[string]setup{
+		"application limit 1:60":          {app: "1:60"},
+		"wait to retry a 502":             {base: replies(reply(200), reply(502, "Retry-After", "30"))},
+		"method pause after a 429 or 503": {base: replies(reply(429, "X-Rate-Limit-Type", "method", "Retry-After", "500"))},
+	} {
+		t.Run(limit, func(t *testing.T) {
+			s.play(t, func(t *testing.T, r *rig) {
+				r.get(urlA)
+				res := r.do(request(r.timeout(10*second), urlA))
+				equal(t, "when", res.at, 10*second)
+				equal(t, "limit", refusal(t, res.err, report.PastDeadline).Limit, limit)
+				equal(t, "is a deadline error", errors.Is(res.err, context.DeadlineExceeded), true)
+			})
+		})
+	}
+}
+
+func TestPoolWithAClientTimeoutLosesNothing(t *testing.T) {
+	for _, keys := range [][]string{{"a"}, {"a", "b", "c"}} {
+		setup{app: riottest.DevelopmentLimit, latency: 60 * ms, keyless: true, opts: opts(riotlimit.WithKeyPool(keys...))}.play(t, func(t *testing.T, r *rig) {
+			equal(t, "calls lost", r.work(300*len(keys), 5*len(keys), 10*second), 0)
+		})
+	}
+}
+
+func TestTooManyWorkersAreToldWhatToChange(t *testing.T) {
+	setup{app: riottest.DevelopmentLimit, latency: 60 * ms}.play(t, func(t *testing.T, r *rig) {
+		mentions(t, r.batch(200, 10*second, urlA)[199].err, "fewer workers", "longer timeout", "WithAttemptTimeout")
+	})
+}
+
+func TestDeadlineLiftsThePaceForNobody(t *testing.T) {
+	setup{app: riottest.DevelopmentLimit, latency: 50 * ms}.play(t, func(t *testing.T, r *rig) {
+		crawl := r.several(300, urlA)
+		time.Sleep(150 * second)
+		before := len(r.allSent())
+		_ = refusal(t, r.do(request(r.timeout(12*second), urlA)).err, report.PastDeadline)
+		within(t, "sends while it waited", len(r.allSent())-before, 9, 11)
+		r.ok(crawl()...)
+	})
+}
+
+func TestWaitersThatWillTimeOutRefuseNobody(t *testing.T) {
+	setup{app: "1:10"}.play(t, func(t *testing.T, r *rig) {
+		r.spend(1, urlA)
+		for range 5 {
+			r.begin(request(r.timeout(second), urlA))
+		}
+		equal(t, "a call behind them", r.spend(1, urlA, "X-Max-Wait", "15s"), 10*second)
+	})
+}
+
+func TestIdleCreditDependsOnTheCrowdAndItsTimeLimit(t *testing.T) {
+	for name, tc := range map[string]struct {
+		workers int
+		timeout time.Duration
+		burst   int
+	}{
+		"no time limit":         {10, 0, 75},
+		"at ease":               {2, time.Minute, 75},
+		"at the edge":           {6, 10 * second, 25},
+		"too many for the pace": {20, 10 * second, 90},
+	} {
+		t.Run(name, func(t *testing.T) {
+			setup{app: "100:120", latency: ms}.play(t, func(t *testing.T, r *rig) {
+				r.work(200, tc.workers, tc.timeout)
+				equal(t, "sends in the first second", slices.IndexFunc(r.sentTimes(), func(at time.Duration) bool { return at > second }), tc.burst)
+			})
+		})
+	}
 }

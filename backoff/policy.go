@@ -12,20 +12,22 @@ import (
 	"github.com/riotlimit/riotlimit/internal/event"
 )
 
-// RetryTransient is the default policy. It retries a 429, 500, 502, 503 or 504, and
-// the network errors that go-retryablehttp expects to pass. It never retries a
-// refusal by the limiter, so it also suits a retryablehttp.Client above one.
+// RetryTransient is the default policy. It retries a 429, 500, 502, 503 or 504,
+// Cloudflare's 520 to 524, and the network errors that go-retryablehttp expects to
+// pass. It never retries a refusal by the limiter, so it also suits a
+// retryablehttp.Client above one.
 func RetryTransient(ctx context.Context, resp *http.Response, err error) (bool, error) {
 	if err == nil {
 		switch resp.StatusCode {
-		case http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		case http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
+			520, 521, 522, 523, 524: // Cloudflare got no proper reply from Riot
 			return true, nil
 		}
 	}
 	return RetryExceptServerErrors(ctx, resp, err)
 }
 
-// RetryExceptServerErrors is RetryTransient without the 500, 502, 503 and 504.
+// RetryExceptServerErrors is RetryTransient without the 5xx.
 func RetryExceptServerErrors(ctx context.Context, resp *http.Response, err error) (bool, error) {
 	switch {
 	case event.IsRefusal(err):

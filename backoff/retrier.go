@@ -1,13 +1,17 @@
 // Package backoff is the layer that retries.
 //
-// Whatever the policy, a POST is resent only after a 429, a refusal by the
-// layers below is never retried, and no retry is waited for that could not
-// happen before the request's deadline. When the retries end, the caller gets
-// Riot's last reply with its body readable.
+// Whatever the policy, a POST is resent only after a 429, and a refusal by the
+// layers below is never retried. When the retries end, the caller gets Riot's
+// last reply with its body readable.
+//
+// The retries also end if the next would come after the longest wait, or after an
+// urgent request's deadline. A normal request waits out its deadline and then
+// fails, so that a pool of workers does not run through its list during an outage.
 package backoff
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -47,11 +51,15 @@ type Config struct {
 // A Retrier is an http.RoundTripper that repeats attempts which failed for a
 // passing reason. It is safe for concurrent use.
 type Retrier struct {
+	layer
 	next   *call.Next
 	config Config
 }
 
 var _ http.RoundTripper = (*Retrier)(nil)
+
+// layer is embedded under this name so that the field is not exported.
+type layer = call.Layer
 
 // NewRetrier returns a Retrier over base, where nil is as for riotlimit.New.
 func NewRetrier(base http.RoundTripper, config Config) (*Retrier, error) {
@@ -73,12 +81,14 @@ func NewRetrier(base http.RoundTripper, config Config) (*Retrier, error) {
 	if err != nil {
 		return nil, fmt.Errorf("backoff: %w", err)
 	}
-	return &Retrier{next: call.NewNext(base, settings, config.Clock), config: config}, nil
+	r := &Retrier{config: config}
+	r.next = call.NewNext(r, base, settings, config.Clock)
+	return r, nil
 }
 
 // RoundTrip implements http.RoundTripper.
 func (r *Retrier) RoundTrip(req *http.Request) (*http.Response, error) {
-	req, c, err := r.next.Join(req, r)
+	req, c, err := r.next.Join(req)
 	if err == nil && r.config.Attempts > 1 {
 		req, err = call.Replayable(req)
 	}
@@ -91,8 +101,12 @@ func (r *Retrier) RoundTrip(req *http.Request) (*http.Response, error) {
 		if !again || !mayResend(req, resp) || retry+1 == r.config.Attempts {
 			return settle(resp, err, fatal)
 		}
-		next, fatal := r.wait(req, c, resp, retry)
-		if next == nil {
+		delay, worthIt := r.delay(req, c, resp, retry)
+		if !worthIt {
+			return resp, err
+		}
+		next, fatal := r.wait(req, c, resp, delay)
+		if fatal != nil {
 			return settle(resp, err, fatal)
 		}
 		last, key := resp, c.Key
@@ -120,43 +134,51 @@ func mayResend(req *http.Request, resp *http.Response) bool {
 	return call.CanResend(req) && (call.Idempotent(req) || event.Status(resp) == http.StatusTooManyRequests)
 }
 
-// wait sits out the delay before a retry, and returns the request for it, or nil if there is to be none.
-func (r *Retrier) wait(req *http.Request, c *call.Call, resp *http.Response, retry int) (*http.Request, error) {
-	var delay time.Duration
+// delay returns the wait before a retry, and whether to sit it out.
+func (r *Retrier) delay(req *http.Request, c *call.Call, resp *http.Response, retry int) (delay time.Duration, worthIt bool) {
 	if resp != nil {
 		delay = headers.Parse(resp.Header).RetryAfter
 	}
 	switch {
 	case delay > r.config.MaxRetryAfter:
-		return nil, nil
+		return 0, false
 	case r.config.Backoff != nil:
 		delay = max(r.config.Backoff(r.config.MinDelay, r.config.MaxDelay, retry, resp), 0)
 	case delay == 0:
 		delay = exponential(r.config.MinDelay, r.config.MaxDelay, retry)
 	}
-	if soonest := max(delay, c.RetryIn); soonest >= call.TimeLeft(req.Context(), r.config.Clock) || soonest > c.Terms().WaitLeft {
-		return nil, nil
-	}
-	event.Fire(r.config.Hooks.Retry, report.Retry{Request: event.Request(c), Status: event.Status(resp), Wait: delay}, resp)
+	soonest := max(delay, c.RetryIn)
+	tooLate := soonest > c.WaitLeft() || c.Urgent() && soonest >= call.TimeLeft(req.Context(), r.config.Clock)
+	return delay, !tooLate
+}
 
-	timer := r.config.Clock.NewTimer(delay)
-	defer timer.Stop()
-	due := false
+// wait sits out the delay, and returns the request for the retry.
+func (r *Retrier) wait(req *http.Request, c *call.Call, resp *http.Response, delay time.Duration) (*http.Request, error) {
+	timeLeft := call.TimeLeft(req.Context(), r.config.Clock)
+	if delay < timeLeft {
+		event.Fire(r.config.Hooks.Retry, report.Retry{Request: event.Request(c), Status: event.Status(resp), Wait: delay}, resp)
+	}
 	if resp != nil { // frees the connection for the length of the wait
-		_, due = call.Peek(req, resp, timer.Chan())
+		_, finish := call.Peek(resp)
+		defer finish()
 	}
-	if !due {
-		select {
-		case <-timer.Chan():
-		case <-req.Context().Done():
-		case <-call.Cancelled(req):
-		}
-	}
-	if err := call.Err(req); err != nil {
+	_ = r.next.Wait(req, c, nil, delay) // Err says whether the caller has left
+	switch err := call.Err(req); {
+	case errors.Is(err, context.DeadlineExceeded):
+		return nil, call.WithCause(req.Context(), pastDeadline(c, resp, max(delay-timeLeft, 0)))
+	case err != nil:
 		return nil, err
 	}
 	c.Backoff += delay
 	return call.Rewind(req)
+}
+
+func pastDeadline(c *call.Call, resp *http.Response, wait time.Duration) error {
+	holder := "wait to retry a network error"
+	if resp != nil {
+		holder = fmt.Sprint("wait to retry a ", resp.StatusCode)
+	}
+	return &report.RefusedError{Outcome: report.PastDeadline, Host: c.Host, Operation: c.Route.Operation, Limit: holder, Wait: wait}
 }
 
 func closeBody(resp *http.Response) {

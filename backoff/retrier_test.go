@@ -84,26 +84,30 @@ func TestWhatIsRetried(t *testing.T) {
 		base stubborn
 		want int
 	}{
-		"429":                       {attempt{}, stubborn{status: 429}, 4},
-		"502":                       {attempt{}, stubborn{status: 502}, 4},
-		"503":                       {attempt{}, stubborn{status: 503}, 4},
-		"504 to a PUT":              {attempt{verb: "PUT"}, stubborn{status: 504}, 4},
-		"500":                       {attempt{}, stubborn{status: 500}, 4},
-		"501":                       {attempt{}, stubborn{status: 501}, 1},
-		"404":                       {attempt{}, stubborn{status: 404}, 1},
-		"a dropped connection":      {attempt{}, stubborn{err: io.ErrUnexpectedEOF}, 4},
-		"a bad certificate":         {attempt{}, stubborn{err: &tls.CertificateVerificationError{Err: io.EOF}}, 1},
-		"our own refusal":           {attempt{config: theirs}, stubborn{err: &report.RefusedError{}}, 1},
-		"429 to a POST":             {attempt{verb: "POST"}, stubborn{status: 429}, 4},
-		"503 to a POST":             {attempt{verb: "POST", config: theirs}, stubborn{status: 503}, 1},
-		"a dropped POST":            {attempt{verb: "POST"}, stubborn{err: io.ErrUnexpectedEOF}, 1},
-		"503, switched off":         {noServerErrors, stubborn{status: 503}, 1},
-		"429 all the same":          {noServerErrors, stubborn{status: 429}, 4},
-		"507 by their policy":       {attempt{config: theirs}, stubborn{status: 507}, 4},
-		"one attempt":               {attempt{config: backoff.Config{Attempts: 1}}, stubborn{status: 429}, 1},
-		"the longest Retry-After":   {attempt{}, stubborn{status: 429, retryAfter: "120"}, 4},
-		"a longer one":              {attempt{}, stubborn{status: 429, retryAfter: "121"}, 1},
-		"no time for another retry": {attempt{timeout: 15 * time.Second}, stubborn{status: 429, retryAfter: "10"}, 2},
+		"429":                            {attempt{}, stubborn{status: 429}, 4},
+		"502":                            {attempt{}, stubborn{status: 502}, 4},
+		"503":                            {attempt{}, stubborn{status: 503}, 4},
+		"504 to a PUT":                   {attempt{verb: "PUT"}, stubborn{status: 504}, 4},
+		"500":                            {attempt{}, stubborn{status: 500}, 4},
+		"501":                            {attempt{}, stubborn{status: 501}, 1},
+		"404":                            {attempt{}, stubborn{status: 404}, 1},
+		"a dropped connection":           {attempt{}, stubborn{err: io.ErrUnexpectedEOF}, 4},
+		"a bad certificate":              {attempt{}, stubborn{err: &tls.CertificateVerificationError{Err: io.EOF}}, 1},
+		"our own refusal":                {attempt{config: theirs}, stubborn{err: &report.RefusedError{}}, 1},
+		"429 to a POST":                  {attempt{verb: "POST"}, stubborn{status: 429}, 4},
+		"503 to a POST":                  {attempt{verb: "POST", config: theirs}, stubborn{status: 503}, 1},
+		"a dropped POST":                 {attempt{verb: "POST"}, stubborn{err: io.ErrUnexpectedEOF}, 1},
+		"503, switched off":              {noServerErrors, stubborn{status: 503}, 1},
+		"429 all the same":               {noServerErrors, stubborn{status: 429}, 4},
+		"507 by their policy":            {attempt{config: theirs}, stubborn{status: 507}, 4},
+		"one attempt":                    {attempt{config: backoff.Config{Attempts: 1}}, stubborn{status: 429}, 1},
+		"the longest Retry-After":        {attempt{}, stubborn{status: 429, retryAfter: "120"}, 4},
+		"a longer one":                   {attempt{}, stubborn{status: 429, retryAfter: "121"}, 1},
+		"no time for another retry":      {attempt{config: backoff.Config{MaxWait: 15 * time.Second}}, stubborn{status: 429, retryAfter: "10"}, 2},
+		"Cloudflare's 520":               {attempt{}, stubborn{status: 520}, 4},
+		"Cloudflare's 522":               {attempt{}, stubborn{status: 522}, 4},
+		"Cloudflare's 524":               {attempt{}, stubborn{status: 524}, 4},
+		"its 526, for a bad certificate": {attempt{}, stubborn{status: 526}, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			body, err := tc.against(t, &tc.base)
@@ -111,6 +115,18 @@ func TestWhatIsRetried(t *testing.T) {
 				t.Errorf("got %d attempts, body %q and error %v; want %d and the last outcome", len(tc.base.at), body, err, tc.want)
 			}
 		})
+	}
+}
+
+func TestRetryPastTheDeadlineIsARefusal(t *testing.T) {
+	base := &stubborn{status: 429, retryAfter: "10"}
+	_, err := attempt{timeout: 15 * time.Second}.against(t, base)
+	var refused *report.RefusedError
+	if !errors.As(err, &refused) || len(base.at) != 2 {
+		t.Fatalf("got %v after %d attempts, want a refusal after 2", err, len(base.at))
+	}
+	if diff := cmp.Diff(report.RefusedError{Outcome: report.PastDeadline, Limit: "wait to retry a 429", Wait: 5 * time.Second}, *refused); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 

@@ -1,16 +1,20 @@
 // Package cache is the layer that needs less of the quota. It merges identical
-// GETs that are waiting or in flight, and keeps the replies that cannot change.
+// GETs that are waiting or in flight, and keeps finished matches.
 // Most programs get it from riotlimit.WithCache.
 //
 // It goes above the other layers, so that a hit takes no quota. Riot encrypts IDs
 // for each application, so a reply goes only to requests that could have been
 // sent with the key that fetched it.
+//
+// Identical requests are called twins. Each goes down to the limiter and queues on
+// its own terms. Just before one is sent it tells the cache, and the others leave
+// their queues to wait for its reply. One that gets nothing usable asks again, at
+// the front of its line. Nothing about a request is ever changed for a twin's sake.
 package cache
 
 import (
 	"fmt"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/jonboulle/clockwork"
@@ -27,7 +31,7 @@ type Config struct {
 	MaxBytes int64
 	// Lifetimes says how long to keep the 200s of operations, by Riot's names for
 	// them, such as "summoner-v4.getByPUUID". Matches and timelines are kept for
-	// ever unless they are named, and 0 keeps none.
+	// a day unless they are named, and 0 keeps none.
 	Lifetimes map[string]time.Duration
 
 	// These are for a Cache that is used alone; riotlimit.WithCache takes the transport's.
@@ -38,12 +42,16 @@ type Config struct {
 // A Cache is an http.RoundTripper that answers repeated GETs for Riot, and lets
 // other requests pass. It is safe for concurrent use, and has nothing to close.
 type Cache struct {
+	layer
 	next  *call.Next
 	store *store
 	hook  func(report.CacheUse)
 }
 
 var _ http.RoundTripper = (*Cache)(nil)
+
+// layer is embedded under this name so that the field is not exported.
+type layer = call.Layer
 
 // New returns a Cache over base, where nil is as for riotlimit.New.
 func New(base http.RoundTripper, config Config) (*Cache, error) {
@@ -56,61 +64,31 @@ func New(base http.RoundTripper, config Config) (*Cache, error) {
 
 // Over returns a Cache with c's replies over another base, which must use the same keys.
 func (c *Cache) Over(base http.RoundTripper, hooks report.Hooks) *Cache {
-	return &Cache{next: call.NewNext(base, call.Settings{}, c.store.clock), store: c.store, hook: hooks.CacheUse}
+	over := &Cache{store: c.store, hook: hooks.CacheUse}
+	over.next = call.NewNext(over, base, call.Settings{}, c.store.clock)
+	return over
 }
 
 // RoundTrip implements http.RoundTripper.
 func (c *Cache) RoundTrip(req *http.Request) (*http.Response, error) {
-	req, record, err := c.next.Join(req, c)
+	req, record, err := c.next.Join(req)
 	if err != nil {
 		return nil, err
 	}
-	asker := &caller{cache: c, req: req, record: record}
-	// The layers below have the error for a caller who has left, or who names a key that does not exist.
-	for mergeable(req, record) && call.Err(req) == nil && asker.findKeys() == nil {
-		kept, f := c.store.find(asker)
-		if kept != nil {
-			return asker.answer(kept, report.CacheHit), nil
+	if record.Host == "" {
+		return c.next.Send(req, record)
+	}
+	asker, err := c.newCaller(req, record)
+	switch {
+	case err != nil || call.Err(req) != nil: // the layers below have the error
+	case writes(req):
+		defer c.store.forget(asker)
+	case mergeable(req, record):
+		resp, result, err := asker.get()
+		if c.hook != nil {
+			event.Fire(c.hook, report.CacheUse{Request: event.Request(record), Result: result}, resp)
 		}
-		switch resp, next, err := asker.await(f); next {
-		case returnIt:
-			return resp, err
-		case goAlone:
-			c.report(record, report.CacheMiss, nil)
-			return c.next.Send(req, record)
-		}
+		return resp, err
 	}
 	return c.next.Send(req, record)
-}
-
-func (c *Cache) report(record *call.Call, result report.CacheResult, resp *http.Response) {
-	if c.hook != nil {
-		event.Fire(c.hook, report.CacheUse{Request: event.Request(record), Result: result}, resp)
-	}
-}
-
-// mergeable holds for a GET whose reply depends only on its URL and its key.
-func mergeable(req *http.Request, record *call.Call) bool {
-	if record.Host == "" || req.Method != http.MethodGet && req.Method != "" || call.HasBody(req) || record.IsBearer {
-		return false
-	}
-	for name := range req.Header {
-		if name = strings.ToLower(name); name == "range" || strings.HasPrefix(name, "if-") {
-			return false
-		}
-	}
-	return !hasDirective(req, "no-store")
-}
-
-func wantsFresh(req *http.Request) bool {
-	return hasDirective(req, "no-cache") || hasDirective(req, "max-age=0") || strings.EqualFold(call.Header(req.Header, "Pragma"), "no-cache")
-}
-
-func hasDirective(req *http.Request, want string) bool {
-	for directive := range strings.SplitSeq(call.Header(req.Header, "Cache-Control"), ",") {
-		if call.CleanName(directive) == want {
-			return true
-		}
-	}
-	return false
 }

@@ -1,178 +1,150 @@
 package cache
 
 import (
-	"context"
-	"errors"
+	"cmp"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/riotlimit/riotlimit/internal/apikey"
 	"github.com/riotlimit/riotlimit/internal/call"
-	"github.com/riotlimit/riotlimit/internal/event"
 	"github.com/riotlimit/riotlimit/report"
 )
 
-var errAbandoned = errors.New("cache: the request was abandoned")
+// After this many flights have given a caller nothing, it sends its own request
+// whatever its twins do. Otherwise a crowd would try a broken URL one at a time.
+const mostFlights = 2
 
 // A caller is one request that the cache may answer.
 type caller struct {
 	cache  *Cache
 	req    *http.Request
 	record *call.Call
-	// keys are those whose replies it may have.
-	keys []*apikey.Key
-	// inUnit says that the first key to answer binds a unit of work.
-	inUnit bool
+	url    string
+	// choice says which keys may serve it, and so whose replies it may have.
+	choice apikey.Choice
+	// unit, if not nil, is a unit of work that keeps to one of several keys.
+	unit *apikey.Unit
+	// maxAge is that of the oldest reply that it takes. With 0 it takes only its own.
+	maxAge time.Duration
+
+	// The store sets these.
+	resource *resource
+	group    *group
+	hasTwin  bool
+	own      *flight // nil until it has been sent
+
+	awaited *flight // the last flight of a twin that it has waited on
 }
 
-func (c *caller) findKeys() error {
-	s := c.cache.store
-	choice, err := c.record.Choice(c.req, s.ring.Load(), s.carried)
+// newCaller fails for an unknown budget, game or key index.
+func (c *Cache) newCaller(req *http.Request, record *call.Call) (*caller, error) {
+	ring, err := c.next.Preflight(record)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	c.keys, err = choice.Allowed()
-	c.inUnit = c.record.Hints.Unit != nil && len(c.keys) > 1
-	if !c.inUnit {
-		return err
+	choice, err := record.Choice(req, ring, c.store.carried)
+	if err != nil {
+		return nil, err
 	}
-	if key := c.record.Hints.Unit.KeyAmong(c.keys); key != nil {
-		c.keys = []*apikey.Key{key}
+	url := record.Host + req.URL.EscapedPath() + "?" + call.QueryWithoutKey(req.URL)
+	asker := &caller{cache: c, req: req, record: record, url: url, choice: choice, maxAge: maxAge(req.Header)}
+	keys, err := choice.Allowed()
+	if unit := record.Hints.Unit; unit != nil && len(keys) > 1 {
+		asker.unit, asker.choice.Prefer = unit, unit.KeyAmong(keys)
 	}
-	return nil
+	return asker, err
 }
 
-// carriedKey returns the key in the request, whether or not a selector will replace it.
-func (c *caller) carriedKey() *apikey.Key {
-	choice, _ := c.record.Choice(c.req, nil, c.cache.store.carried) // only a ring can cause an error
-	return choice.Prefer
+// get returns a reply that was kept, a twin's or the caller's own, whichever comes first.
+func (c *caller) get() (*http.Response, report.CacheResult, error) {
+	s := c.cache.store
+	defer s.leave(c)
+	for flights := 0; ; flights++ {
+		r, f := s.find(c)
+		switch {
+		case r != nil && flights == 0:
+			return c.answer(r, report.CacheHit)
+		case r != nil:
+			return c.answer(r, report.CacheMerged)
+		case c.maxAge == 0 || flights == mostFlights:
+			return c.outcome(c.fetch(nil))
+		case !f.wasSent():
+			resp, err := c.fetch(f)
+			if twinWasFirst := err != nil && c.own == nil && f.wasSent(); !twinWasFirst {
+				return c.outcome(resp, err)
+			}
+		}
+		if err := c.await(f); err != nil {
+			return c.outcome(nil, err)
+		}
+	}
 }
 
-// fetchID goes by what the request says of its key, since the ring may not be known yet.
-func (c *caller) fetchID() fetchID {
-	r := c.record
-	id := fetchID{
-		resource: r.Host + r.URL.EscapedPath() + "?" + call.QueryWithoutKey(r.URL),
-		carried:  c.carriedKey(), game: r.Game(), pinned: r.Hints.HasKeyIndex, index: r.Hints.KeyIndex,
+// fetch hands the request to the layers below, where it queues on its own terms.
+// If f is not nil, it comes back with an error once a twin has been sent as that flight.
+func (c *caller) fetch(f *flight) (*http.Response, error) {
+	s := c.cache.store
+	c.record.Twins = call.Twins{Lead: func() bool { return s.lead(c, f) }}
+	if f != nil {
+		c.record.Twins.Exist, c.record.Twins.Sent = c.hasTwin, f.sent.Done()
 	}
-	if r.Hints.Unit != nil {
-		id.unitKey = r.Hints.Unit.Key()
+	resp, err := c.cache.next.Send(c.req, c.record)
+	c.record.Twins = call.Twins{}
+	if err == nil && c.own != nil {
+		c.pass(resp)
 	}
-	return id
+	return resp, err
+}
+
+// pass gives the caller's own reply to its twins and the store, if it is of use to them.
+// Otherwise the caller has the body as it comes.
+func (c *caller) pass(resp *http.Response) {
+	s := c.cache.store
+	keep := resp.StatusCode == http.StatusOK && s.lifetimes[c.record.Route.Operation] > 0
+	if !reusable(resp) || resp.ContentLength > int64(s.largestBody) || !keep && s.alone(c) {
+		return
+	}
+	body, whole, err := call.ReadAhead(resp.Body, s.largestBody)
+	resp.Body = whole
+	if err != nil || len(body) > s.largestBody {
+		return
+	}
+	if r := newReply(resp, body, cmp.Or(c.record.Key, c.choice.Prefer), s.clock.Now()); !r.isJunk() {
+		s.land(c, r, keep)
+	}
+}
+
+// await waits on a twin's flight. It keeps half of the caller's time for a request of its own.
+func (c *caller) await(f *flight) error {
+	s := c.cache.store
+	c.awaited, c.record.HadTurn = f, true
+	limit := min(s.worthWaiting(f), call.TimeLeft(c.req.Context(), s.clock)/2)
+	_ = c.cache.next.Wait(c.req, c.record, f.ended.Done(), limit) // Err says whether the caller has left
+	return call.Err(c.req)
+}
+
+// outcome is that of the caller's own request, unless that failed after a twin's reply had come.
+func (c *caller) outcome(resp *http.Response, err error) (*http.Response, report.CacheResult, error) {
+	if err != nil {
+		if r := c.cache.store.twinsReply(c); r != nil {
+			return c.answer(r, report.CacheMerged)
+		}
+	}
+	return resp, report.CacheMiss, err
 }
 
 // takes reports whether the caller may have r. If so, its unit of work now has r's key.
 func (c *caller) takes(r *reply) bool {
-	i := slices.IndexFunc(c.keys, func(key *apikey.Key) bool { return key.ID == r.key.ID })
-	if i < 0 || !r.readableBy(c.req) || len(c.keys) > 1 && c.keys[i].Benched() { // its IDs would be of no use
+	keys, _ := c.choice.Keys() // an error leaves none
+	i := slices.IndexFunc(keys, func(key *apikey.Key) bool { return key.ID == r.key.ID })
+	if i < 0 || c.maxAge == 0 || !r.readableBy(c.req) || len(keys) > 1 && keys[i].Benched() { // a benched key's IDs are of no use
 		return false
 	}
-	return !c.inUnit || c.record.Hints.Unit.Served(c.keys[i])
+	return c.unit == nil || c.unit.Served(keys[i])
 }
 
-func (c *caller) answer(r *reply, result report.CacheResult) *http.Response {
+func (c *caller) answer(r *reply, result report.CacheResult) (*http.Response, report.CacheResult, error) {
 	c.record.Key, c.record.Cached = r.key, true
-	resp := r.response(c.req, result, c.cache.store.clock.Now())
-	c.cache.report(c.record, result, resp)
-	return resp
-}
-
-// A step is what a caller does after it has waited for a fetch.
-type step int
-
-const (
-	returnIt step = iota
-	askAgain      // the fetch's outcome does not hold for this caller
-	goAlone       // the body is too large to share
-)
-
-func (c *caller) await(f *fetch) (*http.Response, step, error) {
-	clock := c.cache.store.clock
-	start, leads := clock.Now(), f.leader == c
-	if leads {
-		go f.run(c.cache, c.carriedKey())
-	}
-	left, err := c.wait(f)
-	if leads && !left {
-		resp, err := c.leadersOutcome(f, err)
-		return resp, returnIt, err
-	}
-	if leads {
-		c.cache.report(c.record, report.CacheMiss, nil)
-	}
-	if err != nil {
-		return nil, returnIt, err
-	}
-	c.record.Queued += min(max(clock.Since(start), 0), f.record.Queued+f.record.Backoff)
-	return c.joinersOutcome(f)
-}
-
-// wait returns once f has ended, or the caller has left it with an error. If the
-// caller was the last, it returns that error when f has ended.
-func (c *caller) wait(f *fetch) (left bool, err error) {
-	timeUp, stop := call.After(c.cache.store.clock, c.record.Terms().WaitLeft)
-	defer stop()
-	for err == nil {
-		select {
-		case <-f.done:
-			return false, nil
-		case <-timeUp:
-			// The layers below keep a lone caller's longest wait, and time in flight is no wait.
-			if f.wasJoined(c.cache.store) && !f.record.InFlight() {
-				err = c.refusal(report.PastMaxWait)
-			}
-		case <-c.req.Context().Done():
-			err = call.Err(c.req)
-		case <-call.Cancelled(c.req):
-			err = call.Err(c.req)
-		}
-	}
-	queued := !f.record.InFlight()
-	left = f.leave(c, err)
-	if !left {
-		<-f.done
-	}
-	if queued && errors.Is(err, context.DeadlineExceeded) && f.wasJoined(c.cache.store) {
-		err = call.WithCause(c.req.Context(), c.refusal(report.PastDeadline))
-	}
-	return left, err
-}
-
-func (c *caller) refusal(outcome report.Outcome) error {
-	return &report.RefusedError{Outcome: outcome, Host: c.record.Host, Operation: c.record.Route.Operation, Limit: "wait of an identical request"}
-}
-
-// leadersOutcome is what the layers below would have given the leader without the
-// cache. gaveUp is the error, if any, with which it has cancelled the fetch.
-func (c *caller) leadersOutcome(f *fetch, gaveUp error) (*http.Response, error) {
-	if f.panicked != nil {
-		panic(f.panicked)
-	}
-	c.record.Adopt(f.record)
-	var resp *http.Response
-	if f.err == nil {
-		resp = f.leadersResponse(c.req)
-	}
-	c.cache.report(c.record, report.CacheMiss, resp)
-	if gaveUp != nil && errors.Is(f.err, context.Canceled) {
-		return nil, gaveUp
-	}
-	return resp, f.err
-}
-
-func (c *caller) joinersOutcome(f *fetch) (*http.Response, step, error) {
-	failed := f.err != nil || f.resp.StatusCode >= http.StatusTooManyRequests
-	// A sibling may have other retries and timeouts.
-	onOtherTerms := f.leader.cache != c.cache || event.IsRefusal(f.err) || errors.Is(f.err, errAbandoned)
-	switch {
-	case failed && onOtherTerms:
-		return nil, askAgain, nil
-	case f.err != nil:
-		return nil, returnIt, f.err
-	case f.reply == nil:
-		return nil, goAlone, nil
-	case c.findKeys() != nil || !c.takes(f.reply):
-		return nil, askAgain, nil
-	}
-	return c.answer(f.reply, report.CacheMerged), returnIt, nil
+	return r.response(c.req, result, c.cache.store.clock.Now()), result, nil
 }

@@ -15,9 +15,9 @@ import (
 func lifetimes(given map[string]time.Duration) (map[string]time.Duration, error) {
 	all := map[string]time.Duration{}
 	for _, op := range route.Table {
-		// Riot serves a match only once it has finished.
+		// Riot serves a match only once it has finished, but now and then with parts missing.
 		if strings.HasSuffix(op.Name, ".getMatch") || strings.HasSuffix(op.Name, ".getTimeline") {
-			all[op.Name] = call.Forever
+			all[op.Name] = 24 * time.Hour
 		}
 	}
 	for typed, lifetime := range given {

@@ -45,6 +45,24 @@ func (r *reply) size() int {
 	return size
 }
 
+// age includes the time for which a cache below had the reply.
+func (r *reply) age(now time.Time) time.Duration {
+	earlier, _ := strconv.ParseUint(r.head.Header.Get("Age"), 10, 31) // junk gives 0
+	return time.Duration(earlier)*time.Second + max(now.Sub(r.at), 0)
+}
+
+// isJunk holds for a 200 that is empty or an HTML page, as Riot and proxies sometimes send.
+func (r *reply) isJunk() bool {
+	var body io.Reader = bytes.NewReader(r.body)
+	if unzipped, err := gzip.NewReader(bytes.NewReader(r.body)); err == nil {
+		body = unzipped
+	}
+	start, _ := io.ReadAll(io.LimitReader(body, 64)) // what came before an error will do
+	start = bytes.TrimLeft(start, " \t\r\n\ufeff")
+	isPage := bytes.HasPrefix(start, []byte("<")) || strings.HasPrefix(r.head.Header.Get("Content-Type"), "text/html")
+	return r.head.StatusCode == http.StatusOK && (len(start) == 0 || isPage)
+}
+
 func (r *reply) encoding() string { return call.CleanName(r.head.Header.Get("Content-Encoding")) }
 
 // readableBy holds if req accepts r's encoding, or we can undo it.
@@ -69,8 +87,7 @@ func (r *reply) response(req *http.Request, result report.CacheResult, now time.
 	resp.Request, resp.Header = req, r.head.Header.Clone()
 	resp.Body, resp.ContentLength = io.NopCloser(bytes.NewReader(r.body)), int64(len(r.body))
 	if result == report.CacheHit {
-		earlier, _ := strconv.Atoi(resp.Header.Get("Age")) // a cache below may have had it first
-		resp.Header.Set("Age", strconv.Itoa(earlier+int(max(now.Sub(r.at), 0)/time.Second)))
+		resp.Header.Set("Age", strconv.Itoa(int(r.age(now)/time.Second)))
 		resp.Header.Add("Cache-Status", "riotlimit; hit")
 	} else {
 		resp.Header.Add("Cache-Status", "riotlimit; fwd=miss; collapsed")

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/jonboulle/clockwork"
@@ -14,24 +13,39 @@ import (
 	"github.com/riotlimit/riotlimit/internal/apikey"
 )
 
-// A store holds the replies that are kept, and the fetches that callers may join.
+// A store holds the replies that are kept, and the callers who wait for one.
 type store struct {
 	clock       clockwork.Clock
 	lifetimes   map[string]time.Duration
 	largestBody int
 	carried     apikey.Carried
-	// ring holds the keys of a selector below, once a reply has shown that there is one.
-	ring atomic.Pointer[apikey.Ring]
 
-	mu sync.Mutex // guards the fields below, and each fetch's callers
+	mu sync.Mutex // guards the fields below, and every resource and group
 	// otter favours what is asked for often, so a crawl does not push out a site's matches.
-	replies *otter.Cache[replyID, *reply]
-	fetches map[fetchID]*fetch
+	replies   *otter.Cache[replyID, *reply]
+	resources map[string]*resource // by URL
 }
 
 type replyID struct {
-	resource string
-	key      apikey.ID
+	url string
+	key apikey.ID
+}
+
+// A resource is a URL that has callers.
+type resource struct {
+	callers int
+	// groups holds those that newcomers may join.
+	groups map[apikey.Choice]*group
+	// flights counts those that were sent. The replies to the first outdated of them
+	// are not kept, since a later flight has landed or a write has come between.
+	flights, outdated int
+}
+
+// close lets no more callers join c's group.
+func (r *resource) close(c *caller) {
+	if r.groups[c.choice] == c.group {
+		delete(r.groups, c.choice)
+	}
 }
 
 func newStore(config Config) (*store, error) {
@@ -39,7 +53,7 @@ func newStore(config Config) (*store, error) {
 	if size < 0 {
 		return nil, fmt.Errorf("MaxBytes is %d, want at least 0", size)
 	}
-	s := &store{clock: config.Clock, largestBody: int(min(size/4, math.MaxInt32/2)), carried: apikey.NewCarried(), fetches: map[fetchID]*fetch{}}
+	s := &store{clock: config.Clock, largestBody: int(min(size/4, math.MaxInt32/2)), carried: apikey.NewCarried(), resources: map[string]*resource{}}
 	if s.clock == nil {
 		s.clock = clockwork.NewRealClock()
 	}
@@ -49,56 +63,101 @@ func newStore(config Config) (*store, error) {
 	}
 	s.replies, err = otter.New(&otter.Options[replyID, *reply]{
 		MaximumWeight: uint64(size),
-		Weigher:       func(id replyID, r *reply) uint32 { return uint32(len(id.resource) + r.size()) },
+		Weigher:       func(id replyID, r *reply) uint32 { return uint32(len(id.url) + r.size()) },
 		Executor:      func(evict func()) { evict() }, // on the caller's goroutine, so that none runs while idle
 	})
 	return s, err
 }
 
-// find returns a kept reply for c. Failing that, it adds c to a fetch, which it starts if it has to.
-func (s *store) find(c *caller) (*reply, *fetch) {
-	withCarried, fresh := c.fetchID(), wantsFresh(c.req)
-	id := withCarried
-	if s.ring.Load() != nil { // the selector replaces whatever key a request carries
-		id.carried = nil
-	}
+// find returns a reply that c may have. Failing that, it puts c in a group and
+// returns a flight: a twin's that is worth waiting on, or else the upcoming one.
+func (s *store) find(c *caller) (*reply, *flight) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !fresh {
-		if kept := s.keptLocked(c, id.resource); kept != nil {
-			return kept, nil
-		}
-		// A fetch that began before the ring was known still goes by the key that it carried.
-		if f := cmp.Or(s.fetches[id], s.fetches[withCarried]); f != nil {
-			f.joinLocked(c)
-			return nil, f
-		}
+	if r := c.twinsReplyLocked(); r != nil {
+		return r, nil
 	}
-	s.fetches[id] = newFetch(id, c)
-	return nil, s.fetches[id]
+	if r := s.keptLocked(c); r != nil {
+		return r, nil
+	}
+	if c.group == nil || c.group.reply != nil { // that reply is under another key, or in another encoding
+		s.leaveLocked(c)
+		s.joinLocked(c)
+	}
+	g := c.group
+	c.hasTwin = g.callers > 1
+	if g.newest != nil && g.newest != c.awaited && s.worthWaiting(g.newest) > 0 {
+		return nil, g.newest
+	}
+	return nil, g.upcoming
 }
 
-func (s *store) keptLocked(c *caller, resource string) *reply {
+func (s *store) keptLocked(c *caller) *reply {
 	lifetime := s.lifetimes[c.record.Route.Operation]
 	if lifetime == 0 {
 		return nil
 	}
-	for _, key := range c.keys {
-		id := replyID{resource, key.ID}
+	now := s.clock.Now()
+	keys, _ := c.choice.Keys() // an error leaves none
+	for _, key := range keys {
+		id := replyID{c.url, key.ID}
 		switch kept, ok := s.replies.GetIfPresent(id); {
 		case !ok:
-		case s.clock.Since(kept.at).Abs() >= lifetime:
+		case now.Sub(kept.at).Abs() >= lifetime:
 			s.replies.Invalidate(id)
-		case c.takes(kept):
+		case kept.age(now) <= c.maxAge && c.takes(kept):
 			return kept
 		}
 	}
 	return nil
 }
 
-// closeLocked lets no more callers join f.
-func (s *store) closeLocked(f *fetch) {
-	if s.fetches[f.id] == f {
-		delete(s.fetches, f.id)
+func (s *store) joinLocked(c *caller) {
+	r := s.resources[c.url]
+	if r == nil {
+		r = &resource{groups: map[apikey.Choice]*group{}}
+		s.resources[c.url] = r
+	}
+	if r.groups[c.choice] == nil {
+		r.groups[c.choice] = newGroup()
+	}
+	c.resource, c.group = r, r.groups[c.choice]
+	c.resource.callers++
+	c.group.callers++
+}
+
+// leave takes c out of its group, and ends its flight.
+func (s *store) leave(c *caller) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.leaveLocked(c)
+}
+
+func (s *store) leaveLocked(c *caller) {
+	if c.group == nil {
+		return
+	}
+	if c.own != nil {
+		c.own.end()
+	}
+	if c.group.callers--; c.group.callers == 0 {
+		c.resource.close(c)
+	}
+	if c.resource.callers--; c.resource.callers == 0 {
+		delete(s.resources, c.url)
+	}
+}
+
+// forget follows a write by c. No later GET gets a reply from before it.
+func (s *store) forget(c *caller) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	keys, _ := c.choice.Allowed() // an error leaves none
+	for _, key := range keys {
+		s.replies.Invalidate(replyID{c.url, key.ID})
+	}
+	if r := s.resources[c.url]; r != nil {
+		r.outdated = r.flights
+		clear(r.groups)
 	}
 }

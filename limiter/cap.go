@@ -1,6 +1,7 @@
 package limiter
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -30,6 +31,7 @@ type CapConfig struct {
 // A Pacer above a Cap takes a place and the quota in one step, so that a request
 // never holds one while it waits for the other.
 type Cap struct {
+	layer
 	next   *call.Next
 	clock  clockwork.Clock
 	places *queue.Cap
@@ -49,12 +51,14 @@ func NewCap(base http.RoundTripper, config CapConfig) (*Cap, error) {
 	if config.Clock == nil {
 		config.Clock = clockwork.NewRealClock()
 	}
-	return &Cap{call.NewNext(base, settings, config.Clock), config.Clock, queue.NewCap(config.InFlight)}, nil
+	l := &Cap{clock: config.Clock, places: queue.NewCap(config.InFlight)}
+	l.next = call.NewNext(l, base, settings, config.Clock)
+	return l, nil
 }
 
 // RoundTrip implements http.RoundTripper.
 func (l *Cap) RoundTrip(req *http.Request) (*http.Response, error) {
-	req, c, err := l.next.Join(req, l)
+	req, c, err := l.next.Join(req)
 	if err != nil {
 		return nil, err
 	}
@@ -71,22 +75,13 @@ func (l *Cap) take(req *http.Request, c *call.Call) error {
 	if err := call.Err(req); err != nil {
 		return err
 	}
-	granted, leave := l.places.Take(c.Terms().Urgent)
-	if granted == nil {
-		return nil
-	}
-	defer leave()
-	start := l.clock.Now()
-	timeUp, stop := call.After(l.clock, c.Terms().WaitLeft)
-	defer stop()
-	select {
-	case <-granted:
+	return l.places.Take(c.Urgent(), func(granted <-chan struct{}) error {
+		start := l.clock.Now()
+		err := l.next.Wait(req, c, granted, c.WaitLeft())
 		c.Queued += max(l.clock.Since(start), 0)
-		return nil
-	case <-timeUp:
-		return &report.RefusedError{Outcome: report.PastMaxWait, Host: c.Host, Operation: c.Route.Operation, Limit: queue.CapHolder}
-	case <-req.Context().Done():
-	case <-call.Cancelled(req):
-	}
-	return call.Err(req)
+		if errors.Is(err, call.ErrTimeUp) {
+			return &report.RefusedError{Outcome: report.PastMaxWait, Host: c.Host, Operation: c.Route.Operation, Limit: queue.CapHolder}
+		}
+		return err
+	})
 }

@@ -75,7 +75,11 @@ func runStack(t *testing.T, gap string) (o outcome, keysSeen int) {
 		var rt http.RoundTripper = must(limiter.NewCap(gateway, limiter.CapConfig{InFlight: 1}))
 		rt = must(limiter.NewPacer(trace("pacer-cap", rt), limiter.PacerConfig{Hooks: hooks}))
 		rt = limiter.NewSelector(trace("selector-pacer", rt), limiter.SelectorConfig{Hooks: hooks, Keyring: must(limiter.NewKeyring([]string{"slow", "fast"}, nil))})
-		rt = must(backoff.NewRetrier(trace("retrier-selector", rt), backoff.Config{Hooks: hooks, AttemptTimeout: time.Second}))
+		rt = must(backoff.NewRetrier(trace("retrier-selector", rt), backoff.Config{
+			Hooks: hooks, AttemptTimeout: time.Second,
+			// A retry that came just as the pause ends would race with the others for the first slot.
+			Backoff: func(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return 20 * time.Second },
+		}))
 
 		o.Stats = make([]report.Stats, 100)
 		var all sync.WaitGroup
@@ -100,7 +104,7 @@ func runStack(t *testing.T, gap string) (o outcome, keysSeen int) {
 
 func TestMiddlewareBetweenLayersChangesNothing(t *testing.T) {
 	want, _ := runStack(t, "")
-	if !slices.ContainsFunc(want.Stats, func(s report.Stats) bool { return s.Attempts == 2 && s.Backoff == 30*time.Second }) {
+	if !slices.ContainsFunc(want.Stats, func(s report.Stats) bool { return s.Attempts == 2 && s.Backoff == 20*time.Second }) {
 		t.Fatalf("no request met the 429: %+v", want.Stats)
 	}
 	// A layer learns that another lies below the middleware from its first request.

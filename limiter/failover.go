@@ -66,7 +66,8 @@ func (f *failover) again(req *http.Request, resp *http.Response) bool {
 	case keyUntested:
 		return false
 	case keyWorked:
-		return f.worked(resp, len(keys) > 1)
+		f.learnFromSuccess(resp)
+		return len(keys) > 1 && f.returnToUnitsKey()
 	case keyRejected:
 		f.strike(c.Key, strikesToBench, resp)
 	case keyDoubted:
@@ -119,26 +120,29 @@ func (f *failover) returnTo(key *apikey.Key) bool {
 	return true
 }
 
-// worked learns from a success, and reports whether to send again all the same.
-func (f *failover) worked(resp *http.Response, inPool bool) bool {
-	c, failures := f.call, f.failures
+// learnFromSuccess credits the key that worked, and blames those that failed the same request.
+func (f *failover) learnFromSuccess(resp *http.Response) {
+	c := f.call
 	if c.Key.Accepted() {
 		f.announce(c.Key, true, resp)
 	}
-	for _, failure := range failures {
+	for _, failure := range f.failures {
 		if failure.verdict == keyDoubted && failure.key != c.Key {
 			f.strike(failure.key, strikesToBench, resp)
 		}
 	}
-	ownsID := f.failed(keyCannotRead) != nil
-	if ownsID {
+	if f.failed(keyCannotRead) != nil {
 		f.selector.ring.setOwner(c.Route.PlayerID, c.Key)
 	}
-	unit := c.Hints.Unit
-	if unit == nil || !inPool || unit.Served(c.Key) || len(failures) == 0 || ownsID {
+}
+
+// returnToUnitsKey reports whether to send again after a success. That is so if the
+// unit's own key failed but is not benched, since this reply holds another key's IDs.
+func (f *failover) returnToUnitsKey() bool {
+	unit := f.call.Hints.Unit
+	if unit == nil || unit.Served(f.call.Key) || len(f.failures) == 0 || f.failed(keyCannotRead) != nil {
 		return false
 	}
-	// The unit's own key failed but is not benched, and this reply holds another's IDs.
 	f.home, f.failures = unit.Key(), nil
 	return f.returnTo(f.home)
 }
@@ -163,15 +167,19 @@ func (f *failover) judge(req *http.Request, resp *http.Response, inPool bool) ke
 	switch status := resp.StatusCode; {
 	case status < http.StatusBadRequest, status == http.StatusNotFound: // Riot took the key and read the ID
 		return keyWorked
+	case status == http.StatusUnauthorized && f.call.Route.NeedsBearer(): // it is the token that is missing
+		return keyUntested
 	case status == http.StatusUnauthorized:
 		return keyRejected
+	case status == http.StatusForbidden && counted(resp):
+		return keyWorked
 	case status == http.StatusForbidden:
 		return keyDoubted
 	case status != http.StatusBadRequest:
 		return keyUntested
 	}
 	if inPool {
-		text, readable := errorText(resp.Header, f.selector.peek(req, resp))
+		text, readable := errorText(resp.Header, f.selector.peek(req, f.call, resp))
 		switch {
 		case strings.Contains(text, "exception decrypting"), !readable && f.call.Route.PlayerID != "":
 			return keyCannotRead
@@ -179,11 +187,14 @@ func (f *failover) judge(req *http.Request, resp *http.Response, inPool bool) ke
 			return keyDoubted
 		}
 	}
-	if headers.Parse(resp.Header).App == nil { // the gateway counts every request whose key it takes
+	if !counted(resp) {
 		return keyDoubted
 	}
 	return keyUntested
 }
+
+// counted reports whether the gateway counted a request, which it does whenever it takes the key.
+func counted(resp *http.Response) bool { return headers.Parse(resp.Header).App != nil }
 
 // errorText returns the start of a body in lower case, unless it is in an encoding other than gzip.
 func errorText(h http.Header, body []byte) (text string, readable bool) {

@@ -146,7 +146,7 @@ func TestLedgerIsTheLastGate(t *testing.T) {
 		defer cancel()
 		for range 2 { // the second is refused without a claim
 			var refused *report.RefusedError
-			if err := get(hurried, pacer, match+"?api_key=a", false); !errors.As(err, &refused) || refused.Wait != time.Hour {
+			if err := get(hurried, pacer, match+"?api_key=a", true); !errors.As(err, &refused) || refused.Wait != time.Hour {
 				t.Errorf("got %v, want a refusal with the ledger's wait", err)
 			}
 		}

@@ -61,22 +61,17 @@ func claimFor(c *call.Call, permit *queue.Permit) Claim {
 	state := permit.State()
 	return Claim{
 		Key: hex.EncodeToString(permit.Key.ID[:]), Host: c.Host, Operation: state.Operation,
-		App: windowsOf(state.App), Method: windowsOf(state.Method),
-		Urgent: c.Terms().Urgent, Burst: state.UrgentBurst,
-		Lease: quota.LongestFlight + quota.LostMargin,
+		App: state.App, Method: state.Method,
+		Urgent: c.Urgent(), Burst: state.UrgentBurst,
+		Lease: quota.LongestFlight + quota.LateArrival,
 	}
 }
 
 // settlementFor is for a permit that has ended with a reply.
 func settlementFor(permit *queue.Permit, info headers.Info) Settlement {
 	state := permit.State()
-	return Settlement{App: info.App, Method: info.Method, AppPause: state.AppPause, MethodPause: state.MethodPause}
-}
-
-func windowsOf(limits []quota.Limit) []headers.Window {
-	var all []headers.Window
-	for _, l := range limits {
-		all = append(all, headers.Window{Limit: l.Max, Span: l.Span})
+	if info.Replayed { // its limits may be old, and would replace the ledger's
+		info = headers.Info{}
 	}
-	return all
+	return Settlement{App: info.App, Method: info.Method, AppPause: state.AppPause, MethodPause: state.MethodPause}
 }

@@ -18,7 +18,6 @@ import (
 	"github.com/riotlimit/riotlimit/internal/route"
 	"github.com/riotlimit/riotlimit/limiter/internal/pace"
 	"github.com/riotlimit/riotlimit/limiter/internal/queue"
-	"github.com/riotlimit/riotlimit/limiter/internal/quota"
 	"github.com/riotlimit/riotlimit/report"
 )
 
@@ -64,11 +63,12 @@ type PacerConfig struct {
 // A Pacer is an http.RoundTripper that holds each request for Riot until it fits
 // the limits of its key, and lets other requests pass. It is safe for concurrent use.
 type Pacer struct {
+	layer
 	next          *call.Next
 	config        PacerConfig
 	hosts         *queue.Hosts
 	clock         clockwork.Clock
-	guess         []quota.Limit
+	guess         []headers.Window
 	budgets       map[string]queue.Budget
 	carried       apikey.Carried
 	ledgerAnswers atomic.Bool                 // the last claim had no error
@@ -76,6 +76,9 @@ type Pacer struct {
 }
 
 var _ http.RoundTripper = (*Pacer)(nil)
+
+// layer is embedded under this name so that the field is not exported.
+type layer = call.Layer
 
 // NewPacer returns a Pacer over base, where nil is as for riotlimit.New.
 func NewPacer(base http.RoundTripper, config PacerConfig) (*Pacer, error) {
@@ -86,12 +89,9 @@ func NewPacer(base http.RoundTripper, config PacerConfig) (*Pacer, error) {
 	registry := cmp.Or(config.Registry, NewRegistry())
 	p := &Pacer{config: config, hosts: &registry.hosts, budgets: map[string]queue.Budget{}, carried: apikey.NewCarried()}
 
-	guess, err := headers.ParseLimits(cmp.Or(config.InitialLimit, "20:1,100:120"))
-	if err != nil {
+	var err error
+	if p.guess, err = headers.ParseLimits(cmp.Or(config.InitialLimit, "20:1,100:120")); err != nil {
 		return nil, fmt.Errorf("limiter: InitialLimit: %w", err)
-	}
-	for _, w := range guess {
-		p.guess = append(p.guess, limitOf(w))
 	}
 	for typed, share := range config.Budgets {
 		if err := call.CheckBudget(typed, share); err != nil {
@@ -108,13 +108,14 @@ func NewPacer(base http.RoundTripper, config PacerConfig) (*Pacer, error) {
 		return nil, fmt.Errorf("limiter: %w", err)
 	}
 	p.ledgerAnswers.Store(config.Ledger != nil)
-	p.next = call.NewNext(base, settings, p.clock)
+	p.next = call.NewNext(p, base, settings, p.clock)
+	p.next.CheckBudget = p.checkBudget
 	return p, nil
 }
 
 // RoundTrip implements http.RoundTripper.
 func (p *Pacer) RoundTrip(req *http.Request) (*http.Response, error) {
-	req, c, err := p.next.Join(req, p)
+	req, c, err := p.next.Join(req)
 	if err != nil {
 		return nil, err
 	}
@@ -124,43 +125,54 @@ func (p *Pacer) RoundTrip(req *http.Request) (*http.Response, error) {
 	if c.Keys == (apikey.Choice{}) { // no selector is above
 		c.Keys, _ = c.Choice(req, nil, p.carried) // only a ring can cause an error
 	}
+	if err := p.checkBudget(c.Budget()); err != nil {
+		return nil, call.Fail(req, err)
+	}
 	a := attempt{pacer: p, req: req, call: c}
 	a.findCap()
 	return a.run()
 }
 
-// request describes c to the queue.
-func (p *Pacer) request(req *http.Request, c *call.Call, below *Cap) (queue.Request, error) {
-	terms := c.Terms()
-	budget, known := p.budgets[terms.Budget]
-	if !known && terms.Budget != "" {
-		return queue.Request{}, fmt.Errorf("%w: unknown budget %.24q, want one of %q",
-			report.ErrBadRequest, terms.Budget, slices.Sorted(maps.Keys(p.budgets)))
+// watch has the waiters look again whenever a ring's keys change.
+func (p *Pacer) watch(ring *apikey.Ring) {
+	if ring != nil && ring != p.watched.Load() {
+		ring.Watch(p.hosts)
+		p.watched.Store(ring)
 	}
+}
+
+func (p *Pacer) checkBudget(name string) error {
+	if _, known := p.budgets[name]; known || name == "" {
+		return nil
+	}
+	return fmt.Errorf("%w: unknown budget %.24q, want one of %q", report.ErrBadRequest, name, slices.Sorted(maps.Keys(p.budgets)))
+}
+
+// request describes c to the queue.
+func (p *Pacer) request(req *http.Request, c *call.Call, below *Cap) queue.Request {
 	var places *queue.Cap
 	if below != nil {
 		places = below.places
 	}
-	deadline, _ := req.Context().Deadline()
 	return queue.Request{
 		Class: queue.Class{
-			Keys: c.Keys, Operation: c.Route.Operation, Budget: budget,
-			Urgent: terms.Urgent, Mode: pace.Mode(p.config.Pacing), Cap: places,
-			Gated: terms.Urgent && p.ledgerAnswers.Load(),
+			Keys: c.Keys, Operation: c.Route.Operation, Budget: p.budgets[c.Budget()],
+			Urgent: c.Urgent(), Mode: pace.Mode(p.config.Pacing), Cap: places,
+			Gated: c.Urgent() && p.ledgerAnswers.Load(), OpensUnit: c.Unit != nil,
 		},
 		Unlisted: c.Route.Index == route.Unlisted,
-		Tenant:   cmp.Or(terms.Tenant, terms.Budget),
+		Tenant:   cmp.Or(c.Hints.Tenant, c.Budget()),
 		Unit:     c.Unit,
-		TimeLeft: call.TimeLeft(req.Context(), p.clock), WaitLeft: terms.WaitLeft, WantedIn: terms.WantedIn, Deadline: deadline,
+		TimeLeft: call.TimeLeft(req.Context(), p.clock), WaitLeft: c.WaitLeft(),
+		HadTurn: c.HadTurn, Twins: c.Twins,
 		Guess: p.guess, MaxWaiting: p.config.QueueLength,
-	}, nil
+	}
 }
 
 // estimate returns how long c would wait if it were sent now: at least, and likely.
-func (p *Pacer) estimate(req *http.Request, c *call.Call) (least, likely time.Duration, err error) {
-	r, err := p.request(req, c, nil)
-	if h := p.hosts.Find(c.Host); h != nil && err == nil {
-		least, likely = h.Estimate(r)
+func (p *Pacer) estimate(req *http.Request, c *call.Call) (least, likely time.Duration) {
+	if h := p.hosts.Find(c.Host); h != nil {
+		return h.Estimate(p.request(req, c, nil))
 	}
-	return least, likely, err
+	return 0, 0
 }

@@ -30,6 +30,7 @@ type SelectorConfig struct {
 // A Pacer below binds whichever of the allowed keys can send soonest. Without
 // one, the keys of a pool take turns.
 type Selector struct {
+	layer
 	next      *call.Next
 	ring      *Keyring
 	clock     clockwork.Clock
@@ -54,7 +55,8 @@ func NewSelector(base http.RoundTripper, config SelectorConfig) *Selector {
 	if err != nil {
 		s.configErr = fmt.Errorf("%w: SelectorConfig: %w", report.ErrBadRequest, err)
 	}
-	s.next = call.NewNext(base, settings, s.clock)
+	s.next = call.NewNext(s, base, settings, s.clock)
+	s.next.Ring = &s.ring.keys
 	return s
 }
 
@@ -63,7 +65,7 @@ func (s *Selector) RoundTrip(req *http.Request) (*http.Response, error) {
 	if s.configErr != nil {
 		return nil, call.Fail(req, s.configErr)
 	}
-	req, c, err := s.next.Join(req, s)
+	req, c, err := s.next.Join(req)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +86,7 @@ func (s *Selector) RoundTrip(req *http.Request) (*http.Response, error) {
 		if err != nil || !f.again(req, resp) {
 			return resp, err
 		}
-		s.peek(req, resp) // frees the connection
+		s.peek(req, c, resp) // frees the connection
 		_ = resp.Body.Close()
 		if req, err = call.Rewind(req); err != nil {
 			return nil, err
@@ -103,8 +105,11 @@ func (s *Selector) EstimateWait(req *http.Request) (time.Duration, error) {
 	if err := s.choose(req, c); err != nil || !paced {
 		return 0, err
 	}
-	_, likely, err := pacer.estimate(req, c)
-	return likely, err
+	if err := pacer.checkBudget(c.Budget()); err != nil {
+		return 0, err
+	}
+	_, likely := pacer.estimate(req, c)
+	return likely, nil
 }
 
 // choose says which keys may serve c.
@@ -154,10 +159,9 @@ func (s *Selector) send(req *http.Request, c *call.Call) (*http.Response, error)
 	return resp, err
 }
 
-func (s *Selector) peek(req *http.Request, resp *http.Response) []byte {
-	const patience = 5 * time.Second // an error's body comes with its headers, or hardly at all
-	timer := s.clock.NewTimer(patience)
-	defer timer.Stop()
-	head, _ := call.Peek(req, resp, timer.Chan())
-	return head
+// peek returns the start of an error's body, and leaves the whole of it to read.
+func (s *Selector) peek(req *http.Request, c *call.Call, resp *http.Response) []byte {
+	done, finish := call.Peek(resp)
+	_ = s.next.Wait(req, c, done, 5*time.Second) // such a body comes with its headers, or hardly at all
+	return finish()
 }

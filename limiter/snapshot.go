@@ -28,7 +28,7 @@ type BucketState struct {
 	Operation string
 	// Windows are shortest first. There are none while a method's limit is unknown.
 	Windows []WindowState
-	// Pause is what is left of a pause after a 429 or a run of failures.
+	// Pause is what is left of a pause after a 429 or a run of failures. Urgent requests pass some pauses.
 	Pause time.Duration
 	// Queued counts the requests that may take a slot here. One that any key
 	// of a pool may serve counts under each of them.
@@ -54,7 +54,7 @@ func (r *Registry) Snapshot() []HostState {
 	var all []HostState
 	for _, h := range r.hosts.All() {
 		state := HostState{Host: h.Name()}
-		state.Queued = Queued(h.Visit(func(v queue.View) { state.Buckets = append(state.Buckets, bucketState(v)) }))
+		state.Queued = queuedOf(h.Visit(func(v queue.View) { state.Buckets = append(state.Buckets, bucketState(v)) }))
 		slices.SortFunc(state.Buckets, func(a, b BucketState) int {
 			return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Operation, b.Operation))
 		})
@@ -63,10 +63,12 @@ func (r *Registry) Snapshot() []HostState {
 	return all
 }
 
+func queuedOf(w queue.Waiting) Queued { return Queued{Normal: w.Normal, High: w.Urgent} }
+
 func bucketState(v queue.View) BucketState {
 	state := BucketState{
 		Key: v.Key.Label, Operation: v.Operation, Windows: windowStates(v.Now, v.Bucket),
-		Pause: max(v.Bucket.PausedUntil()-v.Now, 0), Queued: Queued(v.Waiting), Benched: v.Key.Benched(),
+		Pause: max(v.PausedUntil-v.Now, 0), Queued: queuedOf(v.Waiting), Benched: v.Key.Benched(),
 	}
 	if len(v.Budgets) > 0 {
 		state.Budgets = map[string][]WindowState{}

@@ -31,7 +31,7 @@ const (
 	TooManyHosts Outcome = "too_many_hosts"
 )
 
-// A RefusedError says that we did not send a request. It spent no quota, and is never retried.
+// A RefusedError says that we did not send a request, or its retry. That attempt spent no quota, and is never retried.
 type RefusedError struct {
 	Outcome         Outcome
 	Host, Operation string
@@ -45,6 +45,9 @@ func (e *RefusedError) Error() string {
 	text := fmt.Sprintf("riotlimit: %s on %s refused (%s): held by the %s", e.Operation, e.Host, e.Outcome, e.Limit)
 	if e.Wait > 0 {
 		text += fmt.Sprint(", for another ", e.Wait.Round(time.Millisecond))
+	}
+	if e.Timeout() {
+		text += "; if this happens often, use fewer workers, a longer timeout, or WithAttemptTimeout in place of the timeout"
 	}
 	return text
 }

@@ -42,6 +42,10 @@ type Config struct {
 	MethodLimits map[string]string
 	// Rolling makes the windows slide. By default the first request opens a fixed one.
 	Rolling bool
+	// CountsRefused is Riot's gateway of 2020: a 429 counts in every window, and its
+	// Retry-After is the time left, rounded up. By default it is as recorded in 2026: a
+	// request stops at the first full window, and Retry-After is the time left, rounded, plus 1.
+	CountsRefused bool
 	// Latency returns one request's delay on the way to the gateway and back.
 	// Calls are never concurrent. The default is no delay.
 	Latency func() (there, back time.Duration)

@@ -39,20 +39,42 @@ func ask(rt http.RoundTripper, url string) string {
 }
 
 func TestWindows(t *testing.T) {
-	gaps := []time.Duration{0, 6, 1, 3, 0}
-	for rolling, want := range map[bool][]string{
-		false: {"200 1:10", "200 2:10", "429 3:10 application 3", "200 1:10", "200 2:10"},
-		true:  {"200 1:10", "200 2:10", "429 3:10 application 9", "429 3:10 application 7", "429 4:10 application 10"},
+	gaps := []time.Duration{0, 6000, 700, 3300, 0}
+	for _, tc := range []struct {
+		rolling, countsRefused bool
+		want                   []string
+	}{
+		{false, false, []string{"200 1:10", "200 2:10", "429 2:10 application 4", "200 1:10", "200 2:10"}},
+		{true, false, []string{"200 1:10", "200 2:10", "429 2:10 application 4", "200 2:10", "429 2:10 application 7"}},
+		{false, true, []string{"200 1:10", "200 2:10", "429 3:10 application 4", "200 1:10", "200 2:10"}},
+		{true, true, []string{"200 1:10", "200 2:10", "429 3:10 application 10", "429 3:10 application 7", "429 4:10 application 10"}},
 	} {
 		clock := clockwork.NewFakeClock()
-		g := gateway(t, riottest.Config{Clock: clock, Rolling: rolling, Keys: map[string]string{"k": "2:10"}})
+		g := gateway(t, riottest.Config{Clock: clock, Rolling: tc.rolling, CountsRefused: tc.countsRefused, Keys: map[string]string{"k": "2:10"}})
 		var got []string
 		for _, gap := range gaps {
-			clock.Advance(gap * time.Second)
+			clock.Advance(gap * time.Millisecond)
 			got = append(got, ask(g, "https://europe.api.riotgames.com"+match+"?api_key=k"))
 		}
-		if diff := cmp.Diff(want, got); diff != "" {
-			t.Errorf("rolling %t (-want +got):\n%s", rolling, diff)
+		if diff := cmp.Diff(tc.want, got); diff != "" {
+			t.Errorf("rolling %t, counts refused %t (-want +got):\n%s", tc.rolling, tc.countsRefused, diff)
+		}
+	}
+}
+
+func TestRequestStopsAtTheFirstFullWindow(t *testing.T) {
+	clock := clockwork.NewFakeClock()
+	g := gateway(t, riottest.Config{Clock: clock, Keys: map[string]string{"k": "2:120,1:1"}})
+	for _, step := range []struct {
+		after time.Duration
+		want  string
+	}{
+		{0, "200 1:120,1:1"}, {0, "429 1:120,1:1 application 2"},
+		{time.Second, "200 2:120,1:1"}, {45 * time.Second, "429 2:120,1:1 application 75"},
+	} {
+		clock.Advance(step.after)
+		if got := ask(g, "https://europe.api.riotgames.com"+match+"?api_key=k"); got != step.want {
+			t.Errorf("got %q, want %q", got, step.want)
 		}
 	}
 }
@@ -73,7 +95,7 @@ func TestOverHTTP(t *testing.T) {
 		{"/europe" + match + "/timeline?api_key=k", "dropped"},
 		{"/europe" + match + "/timeline?api_key=k", "503 4"},
 		{"/europe" + match + "?api_key=k", "200 3:10"},
-		{"/europe" + match + "?api_key=k", "429 4:10 method 10"},
+		{"/europe" + match + "?api_key=k", "429 4:10 method 11"},
 		{"/asia" + match + "?api_key=k", "200 1:10"},
 		{"/europe" + match + "?api_key=other", "200 1:1"},
 		{"/europe" + match + "?api_key=unknown", "401"},

@@ -82,55 +82,98 @@ type meterID struct {
 
 // A meter counts the requests of one window.
 type meter struct {
-	count  int
-	opened time.Time   // of a fixed window
-	hits   []time.Time // of a rolling one
+	limit
+	rolling bool
+	count   int
+	opened  time.Time   // of a fixed window
+	hits    []time.Time // of a rolling one
 }
 
-// hit counts a request, and returns when one more would fit within most.
-func (m *meter) hit(now time.Time, l limit, rolling bool) (freeAt time.Time) {
-	span := time.Duration(l.seconds) * time.Second
-	if rolling {
-		for len(m.hits) > 0 && !now.Before(m.hits[0].Add(span)) {
-			m.hits = m.hits[1:]
-		}
-		m.hits = append(m.hits, now)
-		m.count = len(m.hits)
-		return m.hits[max(m.count-l.most, 0)].Add(span)
+func (m *meter) span() time.Duration { return time.Duration(m.seconds) * time.Second }
+
+// advance forgets the requests that no longer count.
+func (m *meter) advance(now time.Time) {
+	for len(m.hits) > 0 && !now.Before(m.hits[0].Add(m.span())) {
+		m.hits = m.hits[1:]
+		m.count--
 	}
-	if m.count == 0 || !now.Before(m.opened.Add(span)) {
+	if !m.rolling && (m.count == 0 || !now.Before(m.opened.Add(m.span()))) {
 		m.count, m.opened = 0, now
 	}
-	m.count++
-	return m.opened.Add(span)
 }
 
-// countLocked counts a request in every window, refused or not, as Riot does.
-// It writes the headers, and reports whether the request is within the limits.
+func (m *meter) hit(now time.Time) {
+	m.count++
+	if m.rolling {
+		m.hits = append(m.hits, now)
+	}
+}
+
+// freeAt returns when one more request will fit in a window that is full.
+func (m *meter) freeAt() time.Time {
+	if m.rolling {
+		return m.hits[m.count-m.most].Add(m.span())
+	}
+	return m.opened.Add(m.span())
+}
+
+// metersLocked returns the meters of some limits in their order, brought up to the arrival.
+func (g *Gateway) metersLocked(a Arrival, operation string, all limits) (meters []*meter) {
+	for _, l := range all {
+		id := meterID{a.Key, a.Host, operation, l.seconds}
+		if g.meters[id] == nil {
+			g.meters[id] = &meter{rolling: g.config.Rolling}
+		}
+		m := g.meters[id]
+		m.limit = l
+		m.advance(a.At)
+		meters = append(meters, m)
+	}
+	return meters
+}
+
+// countLocked counts a request, writes the headers, and reports whether the request
+// is within the limits. It passes the application's windows and then the method's,
+// shortest first, and stops at one that is full unless refused requests count.
 func (g *Gateway) countLocked(a Arrival, h http.Header) bool {
 	var wait time.Duration
-	scope := func(header, limitType, operation string, all limits) {
-		var advertised, counts []string
-		for _, l := range all {
-			id := meterID{a.Key, a.Host, operation, l.seconds}
-			if g.meters[id] == nil {
-				g.meters[id] = &meter{}
+	scope := func(header, limitType string, meters []*meter) {
+		for _, m := range slices.SortedFunc(slices.Values(meters), func(a, b *meter) int { return a.seconds - b.seconds }) {
+			if wait > 0 && !g.config.CountsRefused {
+				break
 			}
-			m := g.meters[id]
-			if left := m.hit(a.At, l, g.config.Rolling).Sub(a.At); m.count > l.most && left > wait {
-				wait = left
+			full := m.count >= m.most
+			if !full || g.config.CountsRefused {
+				m.hit(a.At)
+			}
+			if full && m.freeAt().Sub(a.At) > wait {
+				wait = m.freeAt().Sub(a.At)
 				h.Set("X-Rate-Limit-Type", limitType)
-				h.Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
+				h.Set("Retry-After", strconv.Itoa(g.retryAfter(wait)))
 			}
-			span := ":" + strconv.Itoa(l.seconds)
-			advertised, counts = append(advertised, strconv.Itoa(l.most)+span), append(counts, strconv.Itoa(m.count)+span)
 		}
-		if all != nil {
-			h.Set(header, strings.Join(advertised, ","))
-			h.Set(header+"-Count", strings.Join(counts, ","))
-		}
+		writeLimits(h, header, meters)
 	}
-	scope("X-App-Rate-Limit", "application", "", g.appLimitsLocked(a.Key))
-	scope("X-Method-Rate-Limit", "method", a.Operation, g.methodLimitsLocked(a.Operation))
+	scope("X-App-Rate-Limit", "application", g.metersLocked(a, "", g.appLimitsLocked(a.Key)))
+	scope("X-Method-Rate-Limit", "method", g.metersLocked(a, a.Operation, g.methodLimitsLocked(a.Operation)))
 	return wait == 0
+}
+
+func (g *Gateway) retryAfter(wait time.Duration) (seconds int) {
+	if g.config.CountsRefused {
+		return int(math.Ceil(wait.Seconds()))
+	}
+	return int(math.Round(wait.Seconds())) + 1
+}
+
+func writeLimits(h http.Header, header string, meters []*meter) {
+	var advertised, counts []string
+	for _, m := range meters {
+		span := ":" + strconv.Itoa(m.seconds)
+		advertised, counts = append(advertised, strconv.Itoa(m.most)+span), append(counts, strconv.Itoa(m.count)+span)
+	}
+	if meters != nil {
+		h.Set(header, strings.Join(advertised, ","))
+		h.Set(header+"-Count", strings.Join(counts, ","))
+	}
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"time"
+	"slices"
 )
 
 const (
@@ -62,51 +62,55 @@ func Rewind(req *http.Request) (*http.Request, error) {
 }
 
 // Idempotent reports whether sending req twice does no more than sending it once.
-func Idempotent(req *http.Request) bool {
-	switch req.Method {
-	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
-		return true
-	}
-	return false
-}
+func Idempotent(req *http.Request) bool { return slices.Contains(idempotent, req.Method) }
+
+var idempotent = []string{"", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete}
 
 // ReadAhead reads a body to its end and closes it, unless it fails or has more
-// than limit bytes, in which case head has too. whole reads all of it again.
+// than limit bytes, in which case head has too. whole reads all of it again, any error included.
 func ReadAhead(body io.ReadCloser, limit int) (head []byte, whole io.ReadCloser, err error) {
 	head, err = io.ReadAll(io.LimitReader(body, int64(limit)+1))
-	if err == nil && len(head) <= limit {
+	rest := io.Reader(body)
+	if err != nil {
+		rest = brokenReader{err} // not every body repeats its error
+	} else if len(head) <= limit {
 		_ = body.Close()
 		return head, io.NopCloser(bytes.NewReader(head)), nil
 	}
-	return head, struct {
-		io.Reader
-		io.Closer
-	}{io.MultiReader(bytes.NewReader(head), body), body}, err
+	return head, readCloser{io.MultiReader(bytes.NewReader(head), rest), body.Close}, err
 }
 
-// Peek returns the start of a reply's body, and leaves the whole of it to read.
-// A body that ends within 64 KiB is closed, which frees its connection. One that
-// is still coming when giveUp fires or the request is cancelled is cut off.
-func Peek(req *http.Request, resp *http.Response, giveUp <-chan time.Time) (head []byte, gaveUp bool) {
-	type peeked struct {
-		head  []byte
-		whole io.ReadCloser
-	}
-	body, read := resp.Body, make(chan peeked, 1)
+type readCloser struct {
+	io.Reader
+	close func() error
+}
+
+func (r readCloser) Close() error { return r.close() }
+
+type brokenReader struct{ err error }
+
+func (r brokenReader) Read([]byte) (int, error) { return 0, r.err }
+
+// Peek starts to read a reply's body, and closes done once it has 64 KiB or all of
+// it; that frees its connection. finish returns what was read, and leaves the whole
+// body to read again. If finish comes before done, it cuts the body off.
+func Peek(resp *http.Response) (done <-chan struct{}, finish func() []byte) {
+	var head []byte
+	var whole io.ReadCloser
+	body, read := resp.Body, make(chan struct{})
 	go func() {
-		head, whole, _ := ReadAhead(body, largestErrorBody) // whoever reads the body meets the error again
-		read <- peeked{head, whole}
+		defer close(read)
+		head, whole, _ = ReadAhead(body, largestErrorBody) // whoever reads the body meets the error again
 	}()
-	select {
-	case p := <-read:
-		resp.Body = p.whole
-		return p.head, false
-	case <-giveUp:
-		gaveUp = true
-	case <-req.Context().Done():
-	case <-Cancelled(req):
+	return read, func() []byte {
+		select {
+		case <-read:
+			resp.Body = whole
+			return head
+		default:
+			_ = body.Close() // ends the read
+			resp.Body = http.NoBody
+			return nil
+		}
 	}
-	_ = body.Close() // ends the read
-	resp.Body = http.NoBody
-	return nil, gaveUp
 }

@@ -54,7 +54,15 @@ func (s *Settings) Host(u *url.URL) string {
 
 // A Call is the record of one request. One goroutine uses it at a time.
 type Call struct {
-	Description
+	// Other requests may point to these too, so they are replaced and never changed.
+	Settings *Settings
+	Hints    *Hints
+	// URL is the caller's. Host is as Settings.Host returns it; if it is empty, Route is route.None.
+	URL   *url.URL
+	Host  string
+	Route route.Route
+	// IsBearer marks an RSO call, which must carry no key.
+	IsBearer bool
 
 	// Keys may serve the next attempt. If Unit is not nil, the one that does
 	// becomes that unit's. Key is the one that was bound last.
@@ -68,37 +76,26 @@ type Call struct {
 	PlacedIn http.RoundTripper
 	// RetryIn is the least time that the limits would hold a retry of a failed attempt.
 	RetryIn time.Duration
+	// HadTurn says that the request has waited once already, and so goes to the front of its line.
+	HadTurn bool
+	Twins   Twins
 
 	Attempts        int
 	Queued, Backoff time.Duration
 	// Cached says that the reply came from the cache, or from another caller's request.
 	Cached bool
 
-	// via is the step that is handing the request on, and nil once that has returned.
-	via      atomic.Pointer[Next]
-	handedOn *http.Request
-	inFlight atomic.Bool
-	timeout  clockwork.Timer // of the attempt in flight, if any
-	joiners  *joiners        // nil unless other callers may wait for the reply
-	preview  bool            // the request is not to be sent
-}
-
-// A Description says what a request asks for.
-type Description struct {
-	// These may be shared with other requests, so they are replaced and never changed.
-	Settings *Settings
-	Hints    *Hints
-	// URL is the caller's. Host is as Settings.Host returns it; if it is empty, Route is route.None.
-	URL   *url.URL
-	Host  string
-	Route route.Route
-	// IsBearer marks an RSO call, which must carry no key.
-	IsBearer bool
-
 	hasPriority bool
 	priority    priority.Level
 	method      string
 	proxied     *url.URL // where Settings.BaseURL sends the request
+
+	// via is the step that is handing the request on, and nil once that has returned.
+	via      atomic.Pointer[Next]
+	handedOn *http.Request
+	inFlight atomic.Bool     // an attempt has left, and has no reply yet
+	timeout  clockwork.Timer // of the attempt in flight, if any
+	preview  bool            // the request is not to be sent
 }
 
 type callKey struct{}
@@ -118,7 +115,7 @@ func Of(resp *http.Response) *Call {
 
 // begin returns a copy of req that carries a new record.
 func begin(req *http.Request, settings *Settings) (*http.Request, *Call, error) {
-	c := &Call{Description: Description{Settings: settings, URL: req.URL, method: req.Method}}
+	c := &Call{Settings: settings, URL: req.URL, method: req.Method}
 	ctx, err := withHeaderHints(req.Context(), req.Header)
 	if err != nil {
 		return nil, nil, err
@@ -127,30 +124,17 @@ func begin(req *http.Request, settings *Settings) (*http.Request, *Call, error) 
 	return req.WithContext(context.WithValue(ctx, callKey{}, c)), c, c.findRoute(req.Header)
 }
 
-// Preview returns the record that req would have, and a copy of req that carries
-// it. That copy is not to be sent.
-func Preview(req *http.Request, settings *Settings) (*http.Request, *Call, error) {
-	if c := from(req.Context()); c != nil && c.preview {
-		return req, c, nil
-	}
-	req, c, err := begin(req, settings)
-	if err == nil {
-		c.preview = true
-	}
-	return req, c, err
-}
-
-func (d *Description) findRoute(header http.Header) (err error) {
-	d.Host, d.Route = d.Settings.Host(d.URL), route.None
-	if d.Host == "" {
+func (c *Call) findRoute(header http.Header) (err error) {
+	c.Host, c.Route = c.Settings.Host(c.URL), route.None
+	if c.Host == "" {
 		return nil
 	}
-	d.Route = route.Find(d.method, d.URL)
-	d.IsBearer = d.Route.TakesBearer() && hasBearer(header)
-	if d.Settings.BaseURL == "" {
+	c.Route = route.Find(c.method, c.URL)
+	c.IsBearer = c.Route.TakesBearer() && hasBearer(header)
+	if c.Settings.BaseURL == "" {
 		return nil
 	}
-	if d.proxied, err = d.Settings.BaseURL.Resolve(d.Host, d.URL); err != nil {
+	if c.proxied, err = c.Settings.BaseURL.Resolve(c.Host, c.URL); err != nil {
 		return fmt.Errorf("%w: %w", ErrBadRequest, err)
 	}
 	return nil
@@ -158,11 +142,11 @@ func (d *Description) findRoute(header http.Header) (err error) {
 
 // is tells the request, or a clone of it, from one that only inherits its
 // context, such as a redirect. Middleware may change the query.
-func (d *Description) is(req *http.Request) bool {
+func (c *Call) is(req *http.Request) bool {
 	same := func(u *url.URL) bool {
 		return u == req.URL || u != nil && req.URL != nil && u.Host == req.URL.Host && u.Path == req.URL.Path
 	}
-	return d.method == req.Method && (same(d.URL) || d.proxied != nil && same(d.proxied))
+	return c.method == req.Method && (same(c.URL) || c.proxied != nil && same(c.proxied))
 }
 
 // KeyLabel names the key that was bound last, if any.

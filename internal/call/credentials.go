@@ -42,7 +42,7 @@ func carriedKey(req *http.Request) string {
 }
 
 // Game returns the game whose key serves the request, or "".
-func (d *Description) Game() string { return cmp.Or(d.Route.Game, d.Hints.Game, d.Settings.Game) }
+func (c *Call) Game() string { return cmp.Or(c.Route.Game, c.Hints.Game, c.Settings.Game) }
 
 // Choice says which keys may serve req: those of ring, or if that is nil or
 // empty, the one that req carries.

@@ -1,6 +1,7 @@
 package call
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -41,9 +42,28 @@ func hintsOf(ctx context.Context) *Hints {
 }
 
 // readHints takes the hints and the priority of a request's context.
-func (d *Description) readHints(ctx context.Context) {
-	d.Hints = hintsOf(ctx)
-	d.priority, d.hasPriority = priority.From(ctx)
+func (c *Call) readHints(ctx context.Context) {
+	c.Hints = hintsOf(ctx)
+	c.priority, c.hasPriority = priority.From(ctx)
+}
+
+// Urgent reports whether the request's priority is high.
+func (c *Call) Urgent() bool {
+	if c.hasPriority {
+		return c.priority >= priority.High
+	}
+	return c.Settings.Priority >= priority.High
+}
+
+// Budget returns the name of the request's budget, or "".
+func (c *Call) Budget() string { return cmp.Or(c.Hints.Budget, c.Settings.Budget) }
+
+// WaitLeft returns what is unspent of the longest time in queues and between attempts, or Never.
+func (c *Call) WaitLeft() time.Duration {
+	if longest := min(cmp.Or(c.Hints.maxWait, Never), cmp.Or(c.Settings.MaxWait, Never)); longest < Never {
+		return max(longest-c.Queued-c.Backoff, 0)
+	}
+	return Never
 }
 
 // These headers speak to us, and are never sent to Riot.

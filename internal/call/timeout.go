@@ -2,8 +2,8 @@ package call
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"time"
 )
@@ -34,27 +34,15 @@ func (n *Next) sendWithTimeout(req *http.Request, c *Call) (resp *http.Response,
 		}
 	}()
 	if resp, err = send(n.base, req.WithContext(ctx)); err != nil {
-		if _, timedOut := context.Cause(ctx).(attemptTimeout); timedOut { //nolint:errorlint // we set this cause ourselves
+		if errors.Is(context.Cause(ctx), timeout) {
 			return nil, timeout
 		}
 		return nil, err
 	}
-	resp.Body = timedBody{resp.Body, stop}
+	body := resp.Body
+	resp.Body = readCloser{body, func() error {
+		defer stop()
+		return body.Close()
+	}}
 	return resp, nil
-}
-
-func (c *Call) stopTimeout() {
-	if c.timeout != nil {
-		c.timeout.Stop()
-	}
-}
-
-type timedBody struct {
-	io.ReadCloser
-	stop func()
-}
-
-func (b timedBody) Close() error {
-	defer b.stop()
-	return b.ReadCloser.Close()
 }

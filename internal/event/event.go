@@ -14,9 +14,8 @@ import (
 
 // Request names c's request in an event.
 func Request(c *call.Call) report.Request {
-	terms := c.Terms()
-	r := report.Request{Host: c.Host, Operation: c.Route.Operation, Key: c.KeyLabel(), Budget: terms.Budget, Tenant: terms.Tenant}
-	if terms.Urgent {
+	r := report.Request{Host: c.Host, Operation: c.Route.Operation, Key: c.KeyLabel(), Budget: c.Budget(), Tenant: c.Hints.Tenant}
+	if c.Urgent() {
 		r.Priority = priority.High
 	}
 	return r
@@ -36,7 +35,7 @@ func IsRefusal(err error) bool {
 		return false
 	}
 	var refused *report.RefusedError
-	return errors.As(err, &refused) || errors.Is(err, report.ErrBadRequest)
+	return errors.As(err, &refused) || errors.Is(err, report.ErrBadRequest) || errors.Is(err, call.ErrMerged)
 }
 
 // Reply reports the end of an attempt. resp is nil if no reply came.

@@ -37,7 +37,10 @@ var None = Route{Kind: &Kind{Index: Unlisted}}
 const Tournament = "tournament"
 
 // TakesBearer reports whether the operation may be an RSO call, as any unlisted one may.
-func (k *Kind) TakesBearer() bool { return k.Index == Unlisted || Table[k.Index].RSO }
+func (k *Kind) TakesBearer() bool { return k.Index == Unlisted || k.NeedsBearer() }
+
+// NeedsBearer reports whether the operation is known to be an RSO call, which no key can serve.
+func (k *Kind) NeedsBearer() bool { return k.Index != Unlisted && Table[k.Index].RSO }
 
 // Unlisted is the Index of an operation that Table lacks.
 const Unlisted = -1

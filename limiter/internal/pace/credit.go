@@ -1,24 +1,34 @@
 package pace
 
-import "github.com/riotlimit/riotlimit/limiter/internal/quota"
+import (
+	"time"
 
-// An idle bucket may burst this share of its main window: enough for a script,
-// and little enough to leave most of the window to others.
-const creditShare = 0.4
+	"github.com/riotlimit/riotlimit/limiter/internal/quota"
+)
+
+// How far requests may run ahead of the even spread, as a fraction of the main
+// window. It depends on how long the crowd takes at the pace, beside its time limit.
+const (
+	// The crowd takes under two thirds of its time limit, or has none. Most jobs are
+	// short, so they run at once. The last quarter holds a first urgent page.
+	aheadAtEase = 0.75
+	// It takes nearly all of its time limit. This may be a pool with a long list, which a burst
+	// would leave too slow a pace: after 25 of 100 slots in 120 s, five workers wait 8 s, and after 75 they wait 23 s.
+	aheadAtEdge = 0.25
+	// It takes longer, so at the pace it would lose calls anyway. The last tenth is for urgent ones.
+	aheadInTrouble = 0.9
+)
 
 // A credit lets requests go ahead of the even spread. It is earned at the nominal
 // rate, but only while nothing waits: otherwise every stall would end in a burst,
 // and the burst would cause the next stall. The zero value is full.
 type credit struct {
-	spent     float64
+	spent     float64 // in requests
 	earnsFrom quota.Time
-	// exhausted is set once deadlines have overdrawn a window to its end, at exhaustedAt.
-	// It lasts until the credit is full again.
-	exhausted   bool
-	exhaustedAt quota.Time
+	// crowd is the largest since the credit was last full. The present one would
+	// dip whenever a worker is between calls.
+	crowd float64
 }
-
-func fullCredit(s *spread) float64 { return max(creditShare*float64(s.size), 1) }
 
 // at returns the credit as it is at s.now.
 func (c credit) at(s *spread) credit {
@@ -26,38 +36,43 @@ func (c credit) at(s *spread) credit {
 		c.spent = max(c.spent-float64(s.now-c.earnsFrom)/float64(s.interval), 0)
 		c.earnsFrom = s.now
 	}
-	c.exhausted = c.exhausted && c.spent > 0
+	if c.spent == 0 {
+		c.crowd = 0
+	}
+	c.crowd = max(c.crowd, s.Crowd)
 	return c
 }
 
-func (c credit) left(s *spread) float64 { return fullCredit(s) - c.at(s).spent }
-
-// mayOverdraw reports whether a request that has waited since the given time may
-// burst without credit. That lets a finite batch meet its deadlines, while an
-// endless crawl with timeouts empties one window and then settles to the pace.
-func (c credit) mayOverdraw(s *spread, since quota.Time) bool {
-	return !c.at(s).exhausted || since <= c.exhaustedAt
+// left returns how many more requests may go ahead of the spread.
+func (c credit) left(s *spread) float64 {
+	c = c.at(s)
+	return s.slots(mayRunAhead(c.crowd, s.gap(s.now), s.TimeLimit)) - c.spent
 }
 
-// spend charges a request, which may be leaving ahead of the even spread.
-func (c *credit) spend(s *spread, ahead bool) {
-	overdraws := ahead && c.left(s) < 1
-	*c = c.at(s)
-	c.spent, c.earnsFrom = min(c.spent+1, fullCredit(s)), s.now
-	room := s.size - s.margin - s.headroom - s.window.Used(s.now)
-	if overdraws && room <= 1 && !c.exhausted {
-		c.exhausted, c.exhaustedAt = true, s.now
+func mayRunAhead(crowd float64, gap, timeLimit time.Duration) (fraction float64) {
+	switch takes := crowd * float64(gap) / float64(timeLimit); {
+	case takes < 2.0/3:
+		return aheadAtEase
+	case takes <= 1:
+		return aheadAtEdge
 	}
+	return aheadInTrouble
 }
 
-// giveTurn leaves the credit for one request, so that paced requests take turns
-// with Bursty ones and are not starved.
-func (c *credit) giveTurn(s *spread) {
+// spend charges a request.
+func (c *credit) spend(s *spread) {
 	*c = c.at(s)
-	c.spent = min(c.spent, fullCredit(s)-1)
+	c.spent, c.earnsFrom = min(c.spent+1, s.slots(aheadInTrouble)), s.now
 }
 
-func (c *credit) wait(s *spread, until quota.Time) {
+// leaveOne makes sure of the credit for one request, so that paced requests take
+// turns with Bursty ones and are not starved.
+func (c *credit) leaveOne(s *spread) {
+	*c = c.at(s)
+	c.spent -= max(1-c.left(s), 0)
+}
+
+func (c *credit) earnNothingUntil(s *spread, until quota.Time) {
 	*c = c.at(s)
 	c.earnsFrom = max(c.earnsFrom, until)
 }

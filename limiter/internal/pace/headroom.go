@@ -12,7 +12,8 @@ const burstMemory = time.Hour
 
 // A headroom measures urgent bursts, so that normal requests can leave room for the next.
 type headroom struct {
-	ahead float64 // how many requests the urgent ones were ahead of the nominal rate
+	// ahead is the size of the present burst: urgent requests, less what the nominal rate has allowed since.
+	ahead float64
 	at    quota.Time
 	// The largest burst of the burstMemory that includes at, and of the one before.
 	peak, previousPeak int

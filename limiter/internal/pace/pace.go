@@ -6,9 +6,13 @@
 // urgent requests, for other processes and for a burst, and makes up for a stall.
 // The others are:
 //
-//   - An idle bucket may burst, and a deadline may overdraw that (credit.go).
-//   - Normal requests leave room for urgent bursts (headroom.go).
-//   - Processes that share a key leave a margin, and keep few requests in flight (sharing.go).
+//   - A bucket that has been idle has credit for a burst (credit.go).
+//   - Normal requests leave headroom for urgent bursts (headroom.go).
+//   - Beside other processes they leave a margin, and keep few in flight (others.go).
+//   - They pause while their operation is down (outage.go).
+//
+// The nominal rate is the one that uses the slowest limit evenly, and the interval
+// is the time between two requests at that rate: 1.2 s for 100 requests in 120 s.
 //
 // Like package quota, it takes the time as an argument and has no lock.
 package pace
@@ -24,19 +28,17 @@ type Mode int
 
 // The modes are those of limiter.Pacing.
 const (
-	Smooth Mode = iota // on idle credit, or for a deadline
+	Smooth Mode = iota // on idle credit
 	Even               // never
 	Bursty             // always
 )
 
 const (
-	// FairShare says that normal requests get at least one slot in this many.
-	FairShare = 20
+	// UrgentRun is how many urgent requests may leave in a row while a normal one waits.
+	UrgentRun = 19
 	// Real timers fire late. A request that leaves less than this after its time
-	// does not push back the next, or Even would fall short of the limit's rate.
+	// does not push back the next, or Even would fall short of the nominal rate.
 	timerSlack = 10 * time.Millisecond
-	// A service that asks for another wait within this time is still in the same outage.
-	sameOutage = time.Minute
 )
 
 // A Request is what the pace needs to know of one.
@@ -45,14 +47,19 @@ type Request struct {
 	Mode   Mode
 	// Gated says that it is urgent, and that a ledger will check it against what other processes have sent.
 	Gated bool
-	// Since is when it began to wait.
-	Since quota.Time
-	// Backlog is how many requests like it are waiting.
-	Backlog int
-	// Pressed says that the pace would make it, or one behind it, miss a deadline.
-	Pressed bool
 	// RoundTrip is the usual time from a send to its reply.
 	RoundTrip time.Duration
+	Demand
+}
+
+// Demand describes all the normal requests that wait for a bucket, whatever their
+// line. Were it one line's, a short line would always be due before a long one.
+type Demand struct {
+	Waiting int
+	// Crowd also counts the requests in flight. Each key of a pool counts an equal part of the pool's.
+	Crowd float64
+	// TimeLimit is the shortest that any of them came with, or quota.Never.
+	TimeLimit time.Duration
 }
 
 // A Pace times the requests of one bucket.
@@ -60,11 +67,12 @@ type Pace struct {
 	bucket   *quota.Bucket
 	credit   credit
 	headroom headroom
+	outage   outage
 
-	pacedAt     quota.Time // when the last normal request left
-	heldUntil   quota.Time
-	outageUntil quota.Time
-	overtaken   int // urgent requests since the last normal one
+	pacedAt   quota.Time // when the last normal request left
+	urgentRun int        // urgent requests since then
+	// See ServiceBusy.
+	pausedUntil, busyUntil quota.Time
 }
 
 // New returns the pace of a bucket that has been idle.
@@ -77,7 +85,7 @@ func New(bucket *quota.Bucket) *Pace {
 func (p *Pace) DueAt(now quota.Time, r Request) quota.Time {
 	at := now
 	if !r.Urgent {
-		at = max(at, p.heldUntil)
+		at = max(at, p.PausedUntil())
 	}
 	var s spread
 	limited := s.measure(p, now, r)
@@ -87,49 +95,45 @@ func (p *Pace) DueAt(now quota.Time, r Request) quota.Time {
 	if r.Urgent || p.Owed() {
 		return max(at, p.urgentAt(&s))
 	}
-	if !p.mayBurst(&s, r) {
+	if !p.mayBurst(&s) {
 		at = max(at, s.dueAt(p.pacedAt))
 	}
 	return max(at, p.spareAt(&s), p.besideOthersAt(&s))
 }
 
-func (p *Pace) mayBurst(s *spread, r Request) bool {
-	if r.Mode != Smooth {
-		return r.Mode == Bursty
+func (p *Pace) mayBurst(s *spread) bool {
+	if s.Mode != Smooth {
+		return s.Mode == Bursty
 	}
 	// A backlog leaves the last tenth of an inherited window, with which to find its reset.
-	wouldStall := s.inherited() && s.left <= s.size/10 && r.Backlog > s.left
-	hasCredit := p.credit.left(s) >= 1 && !s.keyIsAhead() && !wouldStall
-	return hasCredit || r.Pressed && p.credit.mayOverdraw(s, r.Since)
+	wouldStall := s.inherited() && s.left <= s.size/10 && s.Waiting > s.left
+	return p.credit.left(s) >= 1 && !s.keyIsAhead() && !wouldStall
 }
 
 // Owed reports whether so many urgent requests have left in a row that a normal one goes next.
-func (p *Pace) Owed() bool { return p.overtaken >= FairShare-1 }
+func (p *Pace) Owed() bool { return p.urgentRun >= UrgentRun }
 
-// Estimate returns about when the n-th request like r from now will be due.
-func (p *Pace) Estimate(now quota.Time, r Request, n int) quota.Time {
+// Estimate returns about when the last of r.Waiting requests like r will be due.
+func (p *Pace) Estimate(now quota.Time, r Request) quota.Time {
 	var s spread
 	limited := s.measure(p, now, r)
 	if r.Urgent || !limited {
 		return now
 	}
-	at := max(now, p.heldUntil, p.spareAt(&s))
+	at, paced := max(now, p.spareAt(&s)), r.Waiting
 	if r.Mode == Smooth {
-		n -= int(p.credit.left(&s))
+		paced -= max(int(p.credit.left(&s)), 0)
 	}
-	if r.Mode == Bursty || n <= 0 {
+	if r.Mode == Bursty || paced <= 0 {
 		return at
 	}
-	return max(at, s.dueAt(p.pacedAt)) + s.timeFor(n-1)
+	return max(at, s.dueAt(p.pacedAt)) + s.timeFor(paced-1)
 }
 
 // Holder names what delays a normal request, for an error message.
 func (p *Pace) Holder(now quota.Time, r Request) string {
 	var s spread
-	limited := s.measure(p, now, r)
-	switch {
-	case p.heldUntil > now:
-		return "pause after a 429 or 503"
+	switch limited := s.measure(p, now, r); {
 	case !limited || p.spareAt(&s) <= now:
 		return "pace"
 	case s.margin > 0 && s.left <= 0:
@@ -140,49 +144,41 @@ func (p *Pace) Holder(now quota.Time, r Request) string {
 
 // Send notes that r leaves. It must come before the bucket's Send.
 func (p *Pace) Send(now quota.Time, r Request) {
-	var s spread
-	limited := s.measure(p, now, r)
-	p.overtaken++
+	p.urgentRun++
 	if !r.Urgent {
-		p.overtaken = 0
+		p.urgentRun = 0
 	}
-	if !limited {
+	if !r.Urgent && p.outage.down(now) {
+		p.outage.pauseLonger(now)
+	}
+	var s spread
+	if limited := s.measure(p, now, r); !limited {
 		return
 	}
-	due := s.dueAt(p.pacedAt)
 	switch {
 	case r.Urgent:
 		p.headroom.urgent(now, s.interval)
-		p.credit.spend(&s, false)
+		p.credit.spend(&s)
 		return
 	case r.Mode == Bursty:
-		p.credit.giveTurn(&s)
+		p.credit.leaveOne(&s)
 	default:
-		p.credit.spend(&s, due > now)
+		p.credit.spend(&s)
 	}
+	due := s.dueAt(p.pacedAt)
 	p.pacedAt = now
 	if due <= now && now-due < timerSlack {
 		p.pacedAt = due
 	}
 }
 
-// Wait notes that the bucket keeps a request waiting until the given time, or
+// Holds notes that the bucket keeps a request waiting until the given time, or
 // has refused one that would have waited so long. It earns no credit meanwhile.
-func (p *Pace) Wait(now, until quota.Time) {
+func (p *Pace) Holds(now, until quota.Time) {
 	var s spread
 	if s.measure(p, now, Request{}) {
-		p.credit.wait(&s, until)
+		p.credit.earnNothingUntil(&s, until)
 	}
-}
-
-// Outage notes that the service behind p's operation asked to wait until the given
-// time. The first time in an outage, it holds the normal requests of the whole
-// application as well, in case the trouble is wider.
-func (p *Pace) Outage(now, until quota.Time, app *Pace) {
-	if now >= p.outageUntil {
-		app.heldUntil = max(app.heldUntil, until)
-	}
-	p.outageUntil = max(p.outageUntil, until+sameOutage)
 }
 
 // Burst returns the size of the largest recent burst of urgent requests.

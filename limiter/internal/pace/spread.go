@@ -6,13 +6,12 @@ import (
 	"github.com/riotlimit/riotlimit/limiter/internal/quota"
 )
 
-// A spread is the state of a bucket's main window at one moment, as normal requests see it.
+// A spread is the state of a bucket's main window at one moment, as one request sees it.
 type spread struct {
-	now       quota.Time
-	window    *quota.Window
-	reset     quota.Reset
-	roundTrip time.Duration
-	even      bool // the mode is Even, so nothing is made up for
+	Request
+	now    quota.Time
+	window *quota.Window
+	reset  quota.Reset
 	// interval is the gap at the nominal rate, and size how many such gaps fill the window.
 	interval time.Duration
 	size     int
@@ -31,32 +30,32 @@ func (s *spread) measure(p *Pace, now quota.Time, r Request) (limited bool) {
 	if w == nil {
 		return false
 	}
-	s.now, s.window, s.reset = now, w, w.Reset()
-	s.roundTrip, s.even = r.RoundTrip, r.Mode == Even
+	s.Request, s.now, s.window, s.reset = r, now, w, w.Reset()
 	s.interval, s.step = interval, interval
 	s.size = min(int((w.Limit().Span+interval/2)/interval), w.Limit().Max)
 	s.margin = p.margin(s.size, w)
-	if s.inherited() || s.logLags() {
+	if s.inherited() {
 		s.reset.Likely = s.reset.Latest
 	}
 	s.left = s.size - s.margin - w.Count()
 	s.headroom = min(2*p.headroom.burst(now), s.size/2)
-	if s.headroom > 0 && !s.even {
-		// As late as possible, but slowly enough for a single worker, or for two if more are waiting.
-		s.step = min(interval/2, 2*r.RoundTrip/time.Duration(min(max(r.Backlog, 1), 2)))
+	if s.headroom > 0 && r.Mode != Even {
+		// Short steps keep the headroom for longest, but the workers must keep up with
+		// them. One worker is sure to send every two round trips, and two or more every one.
+		workers := min(max(r.Waiting, 1), 2)
+		s.step = min(interval/2, 2*r.RoundTrip/time.Duration(workers))
 	}
 	return true
 }
+
+// slots returns a fraction of the window in requests, and at least one.
+func (s *spread) slots(fraction float64) float64 { return max(fraction*float64(s.size), 1) }
 
 // inherited reports whether a process that has gone opened the window. It may then
 // reset at any time, and only a request can see that, so the slots must last.
 func (s *spread) inherited() bool { return s.reset.Inherited && s.margin == 0 }
 
-// logLags reports whether a cache has answered some requests. Their slots stay in
-// the log, so a full window would stall long after its reset.
-func (s *spread) logLags() bool { return s.window.Uncounted() > 2 }
-
-// resetAhead is false if the windows are rolling or give no counts.
+// resetAhead is false from a likely reset until a count shows the next window, and if there are no counts.
 func (s *spread) resetAhead() bool { return s.now < s.reset.Likely }
 
 // opensNext reports whether the window's last request should try to open the next.
@@ -65,9 +64,7 @@ func (s *spread) resetAhead() bool { return s.now < s.reset.Likely }
 // only at the latest reset. If that would leave a gap worth two slots, the last
 // request is aimed at the likely reset. It is safe in the old window, and will
 // probably land in the new one.
-func (s *spread) opensNext() bool {
-	return s.reset.Latest-s.reset.Earliest > 2*s.interval || s.logLags()
-}
+func (s *spread) opensNext() bool { return s.reset.Latest-s.reset.Earliest > 2*s.interval }
 
 // lastSlotAt returns when to send the window's last request.
 func (s *spread) lastSlotAt() quota.Time {
@@ -80,33 +77,41 @@ func (s *spread) lastSlotAt() quota.Time {
 // dueAt returns when the next normal request is due, if the last left at the given time.
 func (s *spread) dueAt(last quota.Time) quota.Time { return last + s.gap(last) }
 
-// gap is the time that is left divided by the slots that are left, at up to twice the usual rate.
+// gap returns the time from a normal request that left at last to the next.
 func (s *spread) gap(last quota.Time) time.Duration {
-	slots := s.left - s.headroom
 	switch {
-	case !s.resetAhead() && last >= s.reset.Earliest: // there is nothing to aim for
+	case s.resetAhead() && s.left > s.headroom:
+		return s.evenGap(last)
+	case !s.resetAhead() && last >= s.reset.Earliest: // there is no reset to aim for
 		return s.interval
-	case !s.resetAhead() || slots <= 0: // spareAt times these
-		return s.twiceAsFast(s.step)
 	}
-	last = max(last, s.now-s.window.Limit().Span)
-	timeLeft := s.lastSlotAt() - time.Duration(s.headroom)*s.step - last
-	if s.opensNext() && s.headroom+s.margin == 0 && slots > 1 {
-		// A request in flight may be counted twice, and so keep the last one from
-		// leaving on time. The others finish early enough to have their replies.
-		timeLeft -= 2 * s.roundTrip
-		slots--
-	}
+	return s.fastest(s.step) // at the turn of a window, spareAt does the timing
+}
+
+// evenGap divides the time that is left by the slots that are left.
+func (s *spread) evenGap(last quota.Time) time.Duration {
+	timeLeft, slots := s.toSpread(max(last, s.now-s.window.Limit().Span))
 	gap := timeLeft / time.Duration(slots)
 	if s.margin > 0 {
 		return yield(gap, s.interval, timeLeft)
 	}
-	return max(gap, s.twiceAsFast(s.interval))
+	return max(gap, s.fastest(s.interval))
 }
 
-// twiceAsFast returns the shortest gap with which to make up for a stall.
-func (s *spread) twiceAsFast(usual time.Duration) time.Duration {
-	if s.even {
+// toSpread returns the slots that normal requests may use before the headroom, and the time that they have.
+func (s *spread) toSpread(from quota.Time) (timeLeft time.Duration, slots int) {
+	timeLeft, slots = s.lastSlotAt()-time.Duration(s.headroom)*s.step-from, s.left-s.headroom
+	if s.opensNext() && s.headroom+s.margin == 0 && slots > 1 {
+		// A request in flight may be counted twice, and so keep the last one from
+		// leaving on time. The others finish early enough to have their replies.
+		return timeLeft - 2*s.RoundTrip, slots - 1
+	}
+	return timeLeft, slots
+}
+
+// fastest returns the shortest gap with which to make up for a stall: half of the usual one, except for Even.
+func (s *spread) fastest(usual time.Duration) time.Duration {
+	if s.Mode == Even {
 		return usual
 	}
 	return usual / 2
@@ -126,13 +131,8 @@ func (s *spread) timeFor(n int) time.Duration {
 func (p *Pace) spareAt(s *spread) quota.Time {
 	switch {
 	case !s.resetAhead():
-		// Room that is kept cannot be given back in time, so it covers one urgent burst and not two.
 		keep := s.margin + min(s.headroom/2, s.size/5)
-		reset := s.reset
-		if s.left < -s.margin/2 && s.margin > 0 { // half of the margin has gone, so a request before the reset could draw a 429
-			reset.Likely = reset.Latest
-		}
-		return min(s.window.RoomAt(s.now, keep+1), p.lookAt(s.window, reset))
+		return min(s.window.RoomAt(s.now, keep+1), p.bucket.NextLook(s.window, s.firstLook()))
 	case s.left <= 0 && s.margin > 0:
 		return s.reset.Likely
 	case s.left > 0 && s.left <= s.headroom:
@@ -141,16 +141,11 @@ func (p *Pace) spareAt(s *spread) quota.Time {
 	return s.now
 }
 
-// lookAt returns when one request may dip into the room that is kept, since only
-// a request can show that a window has reset. Each that comes too early costs a
-// slot, so three are allowed: soon after the likely reset, halfway to the latest, and at the latest.
-func (p *Pace) lookAt(w *quota.Window, reset quota.Reset) quota.Time {
-	halfway := (reset.Likely + reset.Latest) / 2
-	soon := min(reset.Likely+w.Limit().Span/20, halfway)
-	for _, at := range [...]quota.Time{soon, halfway, reset.Latest} {
-		if p.bucket.SentAt() < at {
-			return at
-		}
+// firstLook says when a normal request may first dip into the margin to look for the reset.
+// Once half of the margin has gone, one that came too early could draw a 429.
+func (s *spread) firstLook() quota.Look {
+	if s.inherited() || s.margin > 0 && s.left < -s.margin/2 {
+		return quota.AtLatestReset
 	}
-	return quota.Never
+	return quota.SoonAfter
 }

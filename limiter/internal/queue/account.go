@@ -4,7 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/riotlimit/riotlimit/headers"
 	"github.com/riotlimit/riotlimit/internal/apikey"
+	"github.com/riotlimit/riotlimit/limiter/internal/pace"
 	"github.com/riotlimit/riotlimit/limiter/internal/quota"
 )
 
@@ -16,12 +18,11 @@ type account struct {
 	chains map[string]chain
 	lines  []*line // those that the key may serve
 
-	wakeAt    quota.Time
-	wakeIndex int // in the host's list of accounts to wake
+	wakeAt quota.Time // see wakes
 }
 
-func newAccount(now quota.Time, key *apikey.Key, guess []quota.Limit) *account {
-	a := &account{key: key, app: newBucket("application"), chains: map[string]chain{}}
+func newAccount(now quota.Time, key *apikey.Key, guess []headers.Window) *account {
+	a := &account{key: key, app: newBucket("application"), chains: map[string]chain{}, wakeAt: quota.Never}
 	if key == apikey.Bearer { // RSO calls have no application limit
 		a.app.quota.SetLimits(now, nil, true)
 	} else {
@@ -57,6 +58,40 @@ func (a *account) knownChain(now quota.Time, c Class) chain {
 	return buckets.advance(now)
 }
 
+// demands holds the demand on each bucket that normal requests wait for.
+type demands map[*bucket]pace.Demand
+
+// demands gives the key its part of each line that other keys serve too.
+func (a *account) demands(now quota.Time) demands {
+	all := demands{}
+	for _, l := range a.lines {
+		if l.Urgent {
+			continue
+		}
+		pool := usable(l.accounts)
+		for i, b := range a.chain(now, l.Class) {
+			d, seen := all[b]
+			if !seen {
+				d = pace.Demand{Crowd: meanInFlight(now, pool, l.Class, i), TimeLimit: quota.Never}
+			}
+			d.Waiting += eachKey(l.slotsWanted(), pool)
+			d.Crowd += float64(l.slotsWanted()) / float64(len(pool))
+			d.TimeLimit = min(d.TimeLimit, least(l.byTimeLimit).timeLimit())
+			all[b] = d
+		}
+	}
+	return all
+}
+
+// meanInFlight is over the i-th bucket of each key's chain. One key's own number
+// would overstate its part of the crowd, since whichever is ready takes all the workers.
+func meanInFlight(now quota.Time, pool []*account, c Class, i int) (mean float64) {
+	for _, a := range pool {
+		mean += float64(a.chain(now, c)[i].quota.InFlight()) / float64(len(pool))
+	}
+	return mean
+}
+
 func (a *account) working() bool { return !a.key.Benched() }
 
 // interval returns the time between requests at the key's nominal rate, or 0 while that is unknown.
@@ -66,12 +101,6 @@ func (a *account) interval() time.Duration {
 	}
 	_, interval := a.app.quota.Main()
 	return interval
-}
-
-func (a *account) addLine(l *line) { a.lines = append(a.lines, l) }
-
-func (a *account) removeLine(l *line) {
-	a.lines = slices.DeleteFunc(a.lines, func(other *line) bool { return other == l })
 }
 
 // idle reports whether dropping the account would forget no waiter, spent quota or pause.
@@ -84,30 +113,4 @@ func (a *account) idle(now quota.Time) bool {
 		}
 	}
 	return len(a.lines) == 0
-}
-
-// wakeList holds the accounts that have waiters, by when to look at them again.
-type wakeList struct{ sorted[*account] }
-
-func newWakeList() wakeList {
-	return wakeList{sorted[*account]{
-		less:  func(a, b *account) bool { return a.wakeAt < b.wakeAt },
-		index: func(a *account) *int { return &a.wakeIndex },
-	}}
-}
-
-func (l *wakeList) schedule(a *account, at quota.Time) {
-	a.wakeAt = at
-	if at == quota.Never {
-		l.remove(a)
-	} else {
-		l.set(a)
-	}
-}
-
-func (l *wakeList) next() quota.Time {
-	if l.Len() == 0 {
-		return quota.Never
-	}
-	return l.first().wakeAt
 }

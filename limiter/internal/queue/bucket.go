@@ -3,6 +3,7 @@ package queue
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/riotlimit/riotlimit/limiter/internal/pace"
 	"github.com/riotlimit/riotlimit/limiter/internal/quota"
@@ -14,8 +15,8 @@ type bucket struct {
 	scope string
 	quota quota.Bucket
 	pace  *pace.Pace
-	// advertised is set once a reply has named the limits.
-	advertised bool
+	// advertised is the limits as a reply last named them, or "".
+	advertised string
 	// deferredUntil is when the ledger said to ask again, for each priority.
 	deferredUntil [2]quota.Time
 	shares        map[Budget]*bucket
@@ -32,13 +33,17 @@ func newBucket(scope string) *bucket {
 func (b *bucket) readyAt(now quota.Time, urgent bool, r pace.Request) quota.Time {
 	mayAt := b.quota.ReadyAt(now)
 	if r.Urgent && mayAt > now {
-		mayAt = b.quota.LookAt(now, r.Gated)
+		mayAt = b.quota.RiskAt(now, r.Gated)
 	}
 	return max(mayAt, b.deferredUntil[level(urgent)], b.pace.DueAt(now, r))
 }
 
-func (b *bucket) deferUntil(urgent bool, at quota.Time) {
-	b.deferredUntil[level(urgent)] = max(b.deferredUntil[level(urgent)], at)
+// pausedUntil returns the end of the last pause that holds requests of a priority.
+func (b *bucket) pausedUntil(urgent bool) quota.Time {
+	if urgent {
+		return b.quota.PausedUntil()
+	}
+	return max(b.quota.PausedUntil(), b.pace.PausedUntil())
 }
 
 // share returns a budget's own bucket, whose limits are b's scaled down.
@@ -58,35 +63,10 @@ func (b *bucket) scaleShares(now quota.Time) {
 	for budget, share := range b.shares {
 		limits := b.quota.Limits()
 		for i := range limits {
-			limits[i].Max = max(int(float64(limits[i].Max)*budget.Share+roundingError), 1)
+			limits[i].Limit = max(int(float64(limits[i].Limit)*budget.Share+roundingError), 1)
 		}
 		share.quota.SetLimits(now, limits, b.quota.Known())
 	}
-}
-
-// A Change says that a reply advertised new limits. Old is nil if they are the first.
-type Change struct {
-	Scope    string
-	Old, New []quota.Limit
-}
-
-// learn takes the limits in a reply. A success that names none confirms those
-// that the bucket has: none for an operation, and the guess for a key.
-func (b *bucket) learn(now quota.Time, s quota.Slot, counts []quota.Count, succeeded bool) *Change {
-	if len(counts) == 0 && succeeded && !b.quota.Known() {
-		b.quota.SetLimits(now, b.quota.Limits(), true)
-		b.scaleShares(now)
-	}
-	old, changed := b.quota.Learn(now, s, counts)
-	if !changed {
-		return nil
-	}
-	if !b.advertised {
-		old = nil
-	}
-	b.advertised = true
-	b.scaleShares(now)
-	return &Change{b.scope, old, b.quota.Limits()}
 }
 
 // A chain is the buckets that one request needs a slot in: the application's,
@@ -102,6 +82,16 @@ func (c chain) advance(now quota.Time) chain {
 		b.quota.Advance(now)
 	}
 	return c
+}
+
+// timeFor returns how long n requests take at the nominal rate of the slowest bucket.
+func (c chain) timeFor(n int) time.Duration {
+	slowest := time.Duration(1)
+	for _, b := range c {
+		_, interval := b.quota.Main()
+		slowest = max(slowest, interval)
+	}
+	return min(time.Duration(n), quota.Never/slowest) * slowest
 }
 
 func (c chain) owed() bool {

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// Nearly every reply is back within two usual round trips and this much more.
+	// Most replies are back within two usual round trips, and nearly all within this much more.
 	slowReply = time.Second
 	// A patience that no caller has shown for this long is forgotten.
 	patienceMemory = 5 * time.Minute
@@ -21,7 +21,6 @@ type callers struct {
 	// a deadline that such callers do not state.
 	patience      time.Duration
 	patienceUntil quota.Time
-	lastDeadline  time.Time
 }
 
 func (c *callers) answered(took time.Duration) {
@@ -38,44 +37,21 @@ func (c *callers) hungUp(now quota.Time, queued, total time.Duration) {
 	}
 }
 
-// asked notes a request, and reports whether it has the very deadline of the normal one before it.
-func (c *callers) asked(r *Request) (sameJob bool) {
-	if r.Urgent || r.Deadline.IsZero() {
-		return false
-	}
-	sameJob, c.lastDeadline = r.Deadline.Equal(c.lastDeadline), r.Deadline
-	return sameJob
-}
-
-// hurryAt returns when w should have left, for even a slow reply to be in time.
-func (c *callers) hurryAt(w *Waiter) quota.Time {
-	if w.wantedBy == quota.Never || w.request.Urgent {
-		return quota.Never
-	}
-	return w.wantedBy - min(2*c.roundTrip+slowReply, (w.wantedBy-w.since)/2)
-}
-
-// next returns the waiter of a lane to serve now. It passes over those whose
-// reply would come too late. They stay queued, and are served if nobody else
-// waits, or if they outlast the patience that they were supposed to have.
-func (c *callers) next(now quota.Time, l *lane) *Waiter {
-	for {
-		w := l.first(now)
-		if w.list == &l.passed {
-			return w
-		}
+// tooLate reports whether w's caller would probably leave before the reply, if w
+// were sent now. lineTakes is how long its whole line takes at the nominal rate.
+//
+// It allows for a slow reply only in a line that is far too long, where no slot need
+// go to a doubtful waiter. In a shorter one most doubtful waiters would have made it.
+// Patience is only a guess, so there any line that takes longer is too long.
+func (c *callers) tooLate(now quota.Time, w *waiter, lineTakes time.Duration) bool {
+	leavesAfter := func(limit, tooLong time.Duration) bool {
 		replyTime := 2 * c.roundTrip
-		if l.passed.Len() > 1 { // there are more waiters than slots, so none need go to a doubtful one
+		if lineTakes > tooLong {
 			replyTime += slowReply
 		}
-		givesUpAt := w.since + c.patience
-		switch {
-		case w.deadline-now < min(replyTime, (w.deadline-w.since)/2):
-			l.passOver(w, quota.Never)
-		case now < c.patienceUntil && (givesUpAt-now).Abs() < min(replyTime, c.patience/2):
-			l.passOver(w, givesUpAt+replyTime)
-		default:
-			return w
-		}
+		// A waiter that is still here well after the limit has shown that it will stay.
+		return (w.since + limit - now).Abs() < min(replyTime, limit/2)
 	}
+	timeLimit := w.deadline - w.since
+	return leavesAfter(timeLimit, 2*timeLimit) || now < c.patienceUntil && leavesAfter(c.patience, c.patience)
 }

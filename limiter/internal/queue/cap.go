@@ -11,13 +11,13 @@ import (
 // CapHolder names the cap in a refusal.
 const CapHolder = "concurrency cap"
 
-// A Cap is a number of places for requests in flight, which hosts share. Urgent
+// A Cap is a number of places for requests in flight, for all hosts together. Urgent
 // requests get one first. It is safe for concurrent use, and nil means no bound.
 type Cap struct {
 	mu             sync.Mutex // guards the fields below; taken after a host's lock
 	free           int
 	urgent, normal list.List // of *capTurn
-	overtaken      int
+	urgentRun      int       // places that urgent requests have had in a row while a normal one waited
 }
 
 // NewCap returns a Cap with n places.
@@ -39,13 +39,9 @@ func (t *capTurn) leaveLocked() {
 	}
 }
 
-// Take gets a place for a request that needs no quota. If it returns a channel,
-// the place is the caller's once it has received from that, and it must call stop
-// whether or not it has.
-func (c *Cap) Take(urgent bool) (granted <-chan struct{}, stop func()) {
-	if c.tryTake() {
-		return nil, nil
-	}
+// Take gets a place for a request that needs no quota. If none is free it blocks
+// with wait, and returns wait's error.
+func (c *Cap) Take(urgent bool, wait Wait) error {
 	turn, taken, gone := &capTurn{}, make(chan struct{}), make(chan struct{})
 	offer := func() bool {
 		select {
@@ -56,12 +52,11 @@ func (c *Cap) Take(urgent bool) (granted <-chan struct{}, stop func()) {
 		}
 	}
 	if c.takeOrQueue(turn, urgent, offer) {
-		return nil, nil
+		return nil
 	}
-	return taken, func() {
-		close(gone)
-		c.withdraw(turn)
-	}
+	defer c.withdraw(turn)
+	defer close(gone)
+	return wait(taken)
 }
 
 // tryTake takes a place if one is free.
@@ -110,9 +105,9 @@ func (c *Cap) nextOrFree() (offer func() bool) {
 	defer c.mu.Unlock()
 	next := c.urgent.Front()
 	if c.normal.Len() > 0 {
-		c.overtaken++
-		if next == nil || c.overtaken >= pace.FairShare {
-			next, c.overtaken = c.normal.Front(), 0
+		c.urgentRun++
+		if next == nil || c.urgentRun > pace.UrgentRun {
+			next, c.urgentRun = c.normal.Front(), 0
 		}
 	}
 	if next == nil {

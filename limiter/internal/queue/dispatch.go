@@ -4,37 +4,35 @@ import (
 	"slices"
 	"time"
 
+	"github.com/riotlimit/riotlimit/internal/call"
 	"github.com/riotlimit/riotlimit/limiter/internal/pace"
 	"github.com/riotlimit/riotlimit/limiter/internal/quota"
 )
 
-// admitAtOnceLocked issues a permit if the key whose turn it is has no waiters,
-// and is ready. It spares most requests the making of a line.
+// admitAtOnceLocked issues a permit if r has just one key, which has no waiters and
+// is ready. It spares most requests the making of a line.
 func (h *Host) admitAtOnceLocked(r *Request, permit *Permit) bool {
 	keys, _ := r.Keys.Keys() // an error leaves none, and its line reports it
-	if len(keys) == 0 || r.opensUnit {
+	if len(keys) != 1 || r.OpensUnit || r.twinWasSent() {
 		return false
 	}
-	now, key := h.time.now, keys[h.nextKey%len(keys)]
-	a := h.accountLocked(key, r)
-	if a == nil || len(a.lines) > 0 || key.Benched() {
+	now, a := h.time.now, h.accountLocked(keys[0], r)
+	if a == nil || len(a.lines) > 0 {
 		return false
 	}
-	buckets, paced := a.chain(now, r.Class), h.paceRequest(r.Class, now)
-	for _, b := range buckets {
-		if b.readyAt(now, r.Urgent, paced) > now {
-			return false
-		}
-	}
-	if !r.Cap.tryTake() {
+	c := candidate{account: a, chain: a.chain(now, r.Class), paced: h.paceRequest(r)}
+	held := slices.ContainsFunc(c.chain, func(b *bucket) bool { return b.readyAt(now, r.Urgent, c.on(b)) > now })
+	if held || !r.Cap.tryTake() {
 		return false
 	}
-	permit.issueLocked(h, r, arrival{h.arrivals, now}, a, buckets, paced)
+	h.issueLocked(permit, r, arrival{h.arrivals, now}, &c)
 	return true
 }
 
-func (h *Host) paceRequest(c Class, since quota.Time) pace.Request {
-	return pace.Request{Urgent: c.Urgent, Mode: c.Mode, Gated: c.Gated, Since: since, RoundTrip: h.callers.roundTrip}
+// paceRequest describes r as if nothing else were waiting.
+func (h *Host) paceRequest(r *Request) pace.Request {
+	alone := pace.Demand{Waiting: 1, TimeLimit: r.timeLimit()}
+	return pace.Request{Urgent: r.Urgent, Mode: r.Mode, Gated: r.Gated, RoundTrip: h.callers.roundTrip, Demand: alone}
 }
 
 // wake serves the accounts whose time has come.
@@ -42,15 +40,15 @@ func (h *Host) wake() {
 	h.lock()
 	defer h.unlock()
 	h.time.forgetTimer()
-	for h.wakes.next() <= h.time.now {
-		h.serveLocked(h.wakes.first())
+	for a, at := h.wakes.next(); at <= h.time.now; a, at = h.wakes.next() {
+		h.serveLocked(a)
 	}
 }
 
 // serveLineLocked offers l to each of its keys, starting with the one whose turn it is.
 func (h *Host) serveLineLocked(l *line) {
 	accounts, start := l.accounts, h.nextKey
-	for i := 0; i < len(accounts) && l.len > 0; i++ {
+	for i := 0; i < len(accounts) && l.len() > 0; i++ {
 		h.serveLocked(accounts[(start+i)%len(accounts)])
 	}
 }
@@ -58,81 +56,96 @@ func (h *Host) serveLineLocked(l *line) {
 // serveLocked lets every waiter go that a's key can serve, and notes when to look again.
 func (h *Host) serveLocked(a *account) {
 	for {
-		best, wakeAt := h.chooseLocked(a)
-		if best.waiter == nil {
+		c, wakeAt := h.chooseLocked(a)
+		if c.line == nil {
 			h.wakes.schedule(a, wakeAt)
 			return
 		}
-		lane := best.waiter.lane
-		w := h.callers.next(h.time.now, lane)
-		if h.takePlaceLocked(lane.line, a, w) {
-			w.permit.issueLocked(h, &w.request, w.arrival, a, best.chain, best.pace)
-			h.lines.endTurn(lane.tenant)
+		w := h.nextWaiterLocked(&c)
+		switch {
+		case w.twinWasSent():
+			h.decideLocked(w, call.ErrMerged)
+		case w.OpensUnit && w.Unit.Bind(a.key) != a.key: // another request has bound the unit meanwhile
+			h.followUnitLocked(w)
+		case h.takePlaceLocked(c.line):
+			h.issueLocked(&w.permit, &w.Request, w.arrival, &c)
+			c.line.lastTurn = h.nextTurnLocked()
 			h.decideLocked(w, nil)
 		}
 	}
 }
 
-// A candidate is the first waiter of a line, as one key would serve it.
+// A candidate is a line as one key would serve it.
 type candidate struct {
-	waiter *Waiter
-	chain  chain
-	pace   pace.Request
+	line    *line
+	account *account
+	chain   chain
+	paced   pace.Request
+	demands demands
 }
 
-// chooseLocked returns the waiter that a's key should serve now. Failing that, it returns when to look again.
+// on returns the request that b's pace sees. Without other waiters, the demand is its own.
+func (c *candidate) on(b *bucket) pace.Request {
+	r := c.paced
+	r.Crowd = float64(r.Waiting + b.quota.InFlight())
+	if d, ok := c.demands[b]; ok {
+		r.Demand = d
+	}
+	return r
+}
+
+func (h *Host) candidateLocked(a *account, l *line, d demands) candidate {
+	c := candidate{l, a, a.chain(h.time.now, l.Class), h.paceRequest(&l.first().Request), d}
+	if l.OpensUnit && hasFasterKey(l, a) {
+		// A unit's later calls follow its first, so a slow key that burst its way into many
+		// units would be left with all of their work. It takes them only at the even pace.
+		c.paced.Urgent, c.paced.Gated, c.paced.Mode = false, false, pace.Even
+	}
+	return c
+}
+
+// hasFasterKey counts a key whose limits are unknown as faster.
+func hasFasterKey(l *line, than *account) bool {
+	return slices.ContainsFunc(l.accounts, func(a *account) bool { return a.working() && a.interval() < than.interval() })
+}
+
+// chooseLocked returns the line that a's key should serve now. Failing that, it returns when to look again.
 func (h *Host) chooseLocked(a *account) (best candidate, wakeAt quota.Time) {
 	wakeAt = quota.Never
-	for i := len(a.lines) - 1; i >= 0; i-- { // backwards, since refusals may remove the line
-		l := a.lines[i]
-		if l.capTurn.queued() && h.offered != l.Cap {
+	if len(a.lines) == 0 {
+		return best, wakeAt
+	}
+	d := a.demands(h.time.now)
+	for _, l := range slices.Clone(a.lines) { // refusals may remove a line
+		if l.capTurn.queued() && !l.hasPlace {
 			continue
 		}
-		c, at := h.examineLocked(a, l)
-		switch {
+		c := h.candidateLocked(a, l, d)
+		switch at := h.holdLocked(&c); {
 		case at > h.time.now:
 			wakeAt = min(wakeAt, at)
 			h.refuseHopelessLocked(l, at)
-		case best.waiter == nil || c.goesBefore(best):
+		case best.line == nil || c.goesBefore(&best):
 			best = c
 		}
 	}
 	return best, wakeAt
 }
 
-// examineLocked returns now if a's key can serve l's first waiter, and otherwise
-// when to look again. Each bucket that holds the waiter is told, and earns no credit meanwhile.
-func (h *Host) examineLocked(a *account, l *line) (c candidate, at quota.Time) {
-	now := h.time.now
-	w := l.firstLane().first(now)
-	c = candidate{w, a.chain(now, l.Class), h.paceRequest(l.Class, w.since)}
-	hurryAt := h.callers.hurryAt(w)
-	if l.limited.Len() > 0 { // a waiter further back may have less time
-		hurryAt = min(hurryAt, h.callers.hurryAt(l.limited.first()))
-	}
-	c.pace.Backlog, c.pace.Pressed = l.len, l.pressed > 0 || hurryAt <= now
-	if l.opensUnit && hasFasterKey(l, a) {
-		// The unit's later calls will follow, and a slow key must not burst its way into many units.
-		c.pace.Urgent, c.pace.Gated, c.pace.Mode = false, false, pace.Even
-	}
-	at = now + h.restLeftLocked(a, l.accounts)
-	// No bucket earns credit during a pause, or the backlog would fall in a burst on a service that has barely recovered.
-	pausedUntil := c.chain.method().quota.PausedUntil()
+// holdLocked returns until when c is held, or now if it is ready. It tells each
+// bucket that holds c, so that the bucket earns no credit meanwhile.
+func (h *Host) holdLocked(c *candidate) quota.Time {
+	now, l := h.time.now, c.line
+	at := now + h.restLeftLocked(c.account, l.accounts)
+	// An operation's pause counts for every bucket, or the backlog would fall in a burst on a service that has barely recovered.
+	pausedUntil := c.chain.method().pausedUntil(l.Urgent)
 	for _, b := range c.chain {
-		if readyAt := max(b.readyAt(now, l.Urgent, c.pace), pausedUntil); readyAt > now {
-			b.pace.Wait(now, readyAt)
+		if readyAt := max(b.readyAt(now, l.Urgent, c.on(b)), pausedUntil); readyAt > now {
+			b.pace.Holds(now, readyAt)
 			at = max(at, readyAt)
 		}
 	}
-	if !c.pace.Pressed {
-		at = min(at, hurryAt)
-	}
-	return c, at
-}
-
-// hasFasterKey counts a key whose limits are unknown as faster.
-func hasFasterKey(l *line, than *account) bool {
-	return slices.ContainsFunc(l.accounts, func(a *account) bool { return a.working() && a.interval() < than.interval() })
+	return at
 }
 
 // restLeftLocked returns how long a benched key must still sit out. It need not if no other works.
@@ -143,45 +156,55 @@ func (h *Host) restLeftLocked(a *account, among []*account) time.Duration {
 	return a.key.RestLeft(h.time.wallTime())
 }
 
-func (c candidate) goesBefore(other candidate) bool {
-	ours, theirs := c.waiter.lane.tenant, other.waiter.lane.tenant
+func (c *candidate) goesBefore(other *candidate) bool {
 	switch {
 	case c.owed() != other.owed():
 		return c.owed()
-	case ours.urgent != theirs.urgent:
-		return ours.urgent
-	case ours.name != theirs.name:
-		return ours.lastTurn < theirs.lastTurn
+	case c.line.Urgent != other.line.Urgent:
+		return c.line.Urgent
 	}
-	return c.waiter.number < other.waiter.number
+	return c.line.lastTurn < other.line.lastTurn
 }
 
-func (c candidate) owed() bool { return !c.waiter.request.Urgent && c.chain.owed() }
+func (c *candidate) owed() bool { return !c.line.Urgent && c.chain.owed() }
 
-// takePlaceLocked takes a place under l's cap for w, or queues l for one. It also
-// binds w's unit of work to a's key; if another request has bound it to another
-// key meanwhile, w moves to that key's line.
-func (h *Host) takePlaceLocked(l *line, a *account, w *Waiter) bool {
-	if l.opensUnit && w.request.Unit.Bind(a.key) != a.key {
-		h.lines.remove(w)
-		w.followUnit()
-		h.joinLocked(w, h.lines.add)
-		return false
+// nextWaiterLocked returns the first waiter of c's line, but passes over two kinds,
+// which are served only if nobody else waits. One is those whose reply would come too
+// late. The other is retries during an outage: their resources may be broken for
+// good, and then only a fresh call can show that the operation works.
+func (h *Host) nextWaiterLocked(c *candidate) *waiter {
+	now, l := h.time.now, c.line
+	down, lineTakes := c.chain.method().pace.Down(now), c.chain.timeFor(eachKey(l.slotsWanted(), usable(l.accounts)))
+	for w := range l.waiters.Scan {
+		if passOver := down && w.HadTurn || h.callers.tooLate(now, w, lineTakes); !passOver {
+			return w
+		}
 	}
-	if h.offered != nil && h.offered == l.Cap {
-		h.offered = nil
+	return l.first()
+}
+
+// followUnitLocked moves w to the line of the key that its unit of work is bound to.
+func (h *Host) followUnitLocked(w *waiter) {
+	h.leaveLineLocked(w, false)
+	w.Keys.Prefer, w.Unit, w.OpensUnit = w.Unit.Key(), nil, false
+	h.joinLocked(w)
+}
+
+// takePlaceLocked takes a place under l's cap, or else queues l for one and reports false.
+func (h *Host) takePlaceLocked(l *line) bool {
+	if l.Cap == nil || l.hasPlace {
+		l.hasPlace = false
 		return true
 	}
-	return l.Cap == nil || l.Cap.takeOrQueue(&l.capTurn, l.Urgent, func() bool { return h.offer(l) })
+	return l.Cap.takeOrQueue(&l.capTurn, l.Urgent, func() bool { return h.offer(l) })
 }
 
-// offer gives the host a place under l's cap, and reports whether a waiter took it.
-func (h *Host) offer(l *line) bool {
+// offer gives l a place under its cap, and reports whether a waiter took it.
+func (h *Host) offer(l *line) (taken bool) {
 	h.lock()
 	defer h.unlock()
-	h.offered = l.Cap
+	l.hasPlace = true
 	h.serveLineLocked(l)
-	taken := h.offered == nil
-	h.offered = nil
+	taken, l.hasPlace = !l.hasPlace, false
 	return taken
 }

@@ -16,10 +16,11 @@ type bound struct {
 
 // usable leaves out benched keys, unless no other works.
 func usable(accounts []*account) []*account {
-	if !slices.ContainsFunc(accounts, (*account).working) {
+	benched := func(a *account) bool { return !a.working() }
+	if !slices.ContainsFunc(accounts, benched) || !slices.ContainsFunc(accounts, (*account).working) {
 		return accounts
 	}
-	return slices.DeleteFunc(slices.Clone(accounts), func(a *account) bool { return !a.working() })
+	return slices.DeleteFunc(slices.Clone(accounts), benched)
 }
 
 // eachKey returns how many of n requests the busiest of the keys has to serve, at least.
@@ -33,8 +34,8 @@ func (h *Host) earliestLocked(c Class, accounts []*account, n int) bound {
 		latest := bound{at: now}
 		for _, b := range a.knownChain(now, c) {
 			at, limit := b.quota.Earliest(now, eachKey(n, accounts), c.Gated)
-			if deferred := b.deferredUntil[level(c.Urgent)]; deferred > at {
-				at, limit = deferred, quota.Limit{}
+			if held := max(b.pausedUntil(c.Urgent), b.deferredUntil[level(c.Urgent)]); held > at {
+				at, limit = held, quota.Limit{}
 			}
 			if at > latest.at {
 				latest = bound{at, b, limit}
@@ -48,40 +49,45 @@ func (h *Host) earliestLocked(c Class, accounts []*account, n int) bound {
 }
 
 // likelyAtLocked estimates when the n-th request like r from now will leave, at the pace.
-func (h *Host) likelyAtLocked(r Request, accounts []*account, n int) quota.Time {
+func (h *Host) likelyAtLocked(r *Request, accounts []*account, n int) quota.Time {
 	now, best := h.time.now, quota.Never
 	accounts = usable(accounts)
+	paced := h.paceRequest(r)
+	paced.Waiting, paced.Crowd = eachKey(n, accounts), float64(eachKey(n, accounts))
 	for _, a := range accounts {
 		at := now
 		for _, b := range a.knownChain(now, r.Class) {
-			at = max(at, b.pace.Estimate(now, h.paceRequest(r.Class, now), eachKey(n, accounts)))
+			at = max(at, b.pace.Estimate(now, paced))
 		}
 		best = min(best, at)
 	}
 	return max(best, h.earliestLocked(r.Class, accounts, n).at)
 }
 
-// aheadLocked estimates how many waiters a's key will serve before one that joins r's lane now.
-func (h *Host) aheadLocked(r Request, a *account) int {
-	own, ahead := 0, 0 // own counts the waiters of r's tenant
-	if t := h.lines.tenants[r.tenantID()]; t != nil {
-		for _, lane := range t.lanes {
-			own += lane.len()
+// positionLocked estimates how many requests a's key will have served when r, if it came now, leaves.
+func (h *Host) positionLocked(r *Request, a *account) int {
+	now, inLine := h.time.now, 1
+	if l := h.lines[r.Class]; l != nil {
+		rounds := 1
+		if t := l.tenants[r.Tenant]; t != nil {
+			rounds += t.waiting
 		}
+		inLine += min(l.slotsWanted(), rounds*len(l.tenants))
 	}
+	position := inLine
 	for _, l := range a.lines {
 		// A line that its own method or budget holds up does not compete with r.
-		fullMethod := l.Operation != r.Operation && a.chain(h.time.now, l.Class).method().quota.ReadyAt(h.time.now) > h.time.now
+		fullMethod := l.Operation != r.Operation && a.chain(now, l.Class).method().quota.ReadyAt(now) > now
 		otherBudget := l.Budget != r.Budget && l.Budget.Name != ""
 		switch {
-		case r.Urgent && !l.Urgent, fullMethod, otherBudget:
-		case l.Urgent == r.Urgent && l.Keys == r.Keys:
-			ahead += min(l.len, (own+1)*l.lanes.Len()) // other tenants get a turn for each of ours
+		case l.Class == r.Class, r.Urgent && !l.Urgent, fullMethod, otherBudget:
+		case l.Urgent == r.Urgent: // it gets a turn for each of ours
+			position += min(l.slotsWanted(), inLine)
 		default:
-			ahead += l.len
+			position += l.slotsWanted()
 		}
 	}
-	return ahead
+	return position
 }
 
 // Estimate returns how long r would wait if it came now: at least, for the limits
@@ -105,5 +111,5 @@ func (h *Host) Estimate(r Request) (least, likely time.Duration) {
 		return 0, 0
 	}
 	now := h.time.now
-	return h.earliestLocked(r.Class, accounts, 1).at - now, h.likelyAtLocked(r, accounts, h.aheadLocked(r, accounts[0])+1) - now
+	return h.earliestLocked(r.Class, accounts, 1).at - now, h.likelyAtLocked(&r, accounts, h.positionLocked(&r, accounts[0])) - now
 }

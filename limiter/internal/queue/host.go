@@ -27,12 +27,13 @@ type Host struct {
 	accounts map[apikey.ID]*account
 	sweeper  sweeper
 	unlisted map[string]bool
-	lines    lines
-	wakes    wakeList
+	lines    map[Class]*line
+	waiting  [2]int // for each priority, the waiters that have no twin
+	wakes    wakes
 	callers  callers
 	arrivals int  // numbers the waiters
+	turns    int  // numbers the lines' turns
 	nextKey  int  // takes turns among keys that are equally ready
-	offered  *Cap // a cap that has handed the host a place
 	closed   bool // the host has left its Hosts
 }
 
@@ -42,8 +43,8 @@ func newHost(name string, clock clockwork.Clock) *Host {
 		time:     newHostClock(clock),
 		accounts: map[apikey.ID]*account{},
 		unlisted: map[string]bool{},
-		lines:    newLines(),
-		wakes:    newWakeList(),
+		lines:    map[Class]*line{},
+		wakes:    newWakes(),
 	}
 	h.onTimer = h.wake
 	return h
@@ -57,16 +58,14 @@ func (h *Host) lock() {
 
 // unlock sets the timer for the next account to wake, and releases the lock.
 func (h *Host) unlock() {
-	at := quota.Never
-	if len(h.lines.byClass) > 0 {
-		at = h.wakes.next()
-	}
+	_, at := h.wakes.next()
 	h.time.setTimer(at, h.onTimer)
 	h.mu.Unlock()
 }
 
-// ask is Hosts.Ask for one host, and does nothing if that is no longer open.
-func (h *Host) ask(r *Request, permit *Permit) (w *Waiter, open bool) {
+// ask fills in permit if r may leave at once, and otherwise returns its waiter.
+// It does nothing if the host is no longer open.
+func (h *Host) ask(r *Request, permit *Permit) (w *waiter, open bool) {
 	h.lock()
 	defer h.unlock()
 	if h.closed {
@@ -77,70 +76,88 @@ func (h *Host) ask(r *Request, permit *Permit) (w *Waiter, open bool) {
 	} else if r.Unlisted {
 		h.unlisted[r.Operation] = true
 	}
-	r.opensUnit, r.inJob = r.Unit != nil, h.callers.asked(r)
 	h.arrivals++
 	if h.admitAtOnceLocked(r, permit) {
 		return nil, true
 	}
-	w = h.newWaiterLocked(r, arrival{h.arrivals, h.time.now})
-	h.joinLocked(w, h.lines.add)
-	return w, true
+	return h.enqueueLocked(r, arrival{h.arrivals, h.time.now}), true
 }
 
 func (h *Host) overflowsLocked(r *Request) bool {
 	return r.Unlisted && !h.unlisted[r.Operation] && len(h.unlisted) >= maxUnlistedOperations
 }
 
-// joinLocked puts w in its line with add, and serves or refuses it if it can.
-func (h *Host) joinLocked(w *Waiter, add func(*Waiter)) {
-	add(w)
-	l := w.lane.line
-	isNew, wasPressed := l.len == 1, l.pressed > 0
-	if isNew && !h.findAccountsLocked(l) {
+// joinLocked puts w in its line, and serves or refuses it if it can.
+func (h *Host) joinLocked(w *waiter) {
+	l := h.lines[w.Class]
+	if l == nil {
+		l = newLine(w.Class, h.nextTurnLocked())
+		h.lines[w.Class] = l
+	}
+	position := l.add(w)
+	if !w.Twins.Exist {
+		h.waiting[level(w.Urgent)]++
+	}
+	if l.len() == 1 && !h.findAccountsLocked(l) || h.refuseIfHopelessLocked(w, position) {
 		return
 	}
-	if h.refuseIfHopelessLocked(w, w.lane.waiting.Len()) {
-		return
-	}
-	h.judgePaceLocked(w, h.aheadLocked(w.request, l.accounts[0]))
-	if isNew || w.pressed && !wasPressed { // otherwise nothing can leave sooner than before
-		h.serveLineLocked(l)
-	}
-	if w.lane != nil && h.lines.waiting[level(l.Urgent)] > w.request.MaxWaiting {
-		h.shedLocked(w, h.lines.longest[level(l.Urgent)].first())
+	h.serveLineLocked(l)
+	if w.line != nil && !w.Twins.Exist && h.waiting[level(w.Urgent)] > w.MaxWaiting {
+		h.shedLocked(w)
 	}
 }
 
-// shedLocked makes room for a newcomer: the longest lane gives up its newest waiter.
-func (h *Host) shedLocked(newcomer *Waiter, longest *lane) {
-	w := newcomer
-	if longest.len() > newcomer.lane.len() {
-		w = longest.newest()
+// leaveLineLocked takes w out of its line, and drops the line if that empties it.
+func (h *Host) leaveLineLocked(w *waiter, served bool) {
+	l := w.line
+	l.remove(w, served)
+	if !w.Twins.Exist {
+		h.waiting[level(w.Urgent)]--
 	}
-	wait := h.likelyAtLocked(w.request, w.lane.line.accounts, w.lane.len()) - h.time.now
-	h.decideLocked(w, h.refusal(w, report.QueueFull, fmt.Sprintf("queue length of %d", newcomer.request.MaxWaiting), wait))
+	if l.len() > 0 {
+		return
+	}
+	accounts := l.accounts
+	l.setAccounts(nil)
+	l.Cap.withdraw(&l.capTurn)
+	delete(h.lines, l.Class)
+	for _, a := range accounts {
+		if len(a.lines) == 0 {
+			h.wakes.schedule(a, quota.Never)
+		}
+	}
+}
+
+// decideLocked takes w out of its line and wakes it. With a nil err it must have its permit.
+func (h *Host) decideLocked(w *waiter, err error) {
+	h.leaveLineLocked(w, err == nil)
+	w.err, w.decidedAt = err, h.time.now
+	close(w.decided)
+}
+
+func (h *Host) nextTurnLocked() int {
+	h.turns++
+	return h.turns
 }
 
 // findAccountsLocked makes l known to the accounts of its keys. If it has none,
 // it fails l's waiters and reports false.
 func (h *Host) findAccountsLocked(l *line) bool {
-	first := l.firstLane().first(h.time.now)
 	keys, err := l.Keys.Keys()
 	accounts := make([]*account, len(keys))
 	for i, key := range keys {
-		accounts[i] = h.accountLocked(key, &first.request)
+		accounts[i] = h.accountLocked(key, &l.first().Request)
 	}
-	if err != nil {
-		err = fmt.Errorf("%w: %w", report.ErrBadRequest, err)
-	} else if slices.Contains(accounts, nil) {
-		err = h.refusal(first, report.TooManyKeys, fmt.Sprintf("limit of %d keys in use on a host", maxCarriedKeys), 0)
-	}
-	if err == nil {
+	if err == nil && !slices.Contains(accounts, nil) {
 		l.setAccounts(accounts)
 		return true
 	}
-	for l.len > 0 {
-		h.decideLocked(l.firstLane().first(h.time.now), err)
+	for _, w := range l.waiters.Items() {
+		if err != nil {
+			h.decideLocked(w, fmt.Errorf("%w: %w", report.ErrBadRequest, err))
+		} else {
+			h.refuseLocked(w, report.TooManyKeys, fmt.Sprintf("limit of %d keys in use on a host", maxCarriedKeys), 0)
+		}
 	}
 	return false
 }
@@ -166,31 +183,10 @@ func (h *Host) accountLocked(key *apikey.Key, r *Request) *account {
 	return a
 }
 
-// usedKeyLocked gives the next key of a pool its turn.
-func (h *Host) usedKeyLocked(key *apikey.Key) {
-	h.nextKey++
-	if key.Benched() {
-		key.Use(h.time.wallTime())
-	}
-}
-
-// decideLocked takes w out of its line and wakes it. With a nil err it must have its permit.
-func (h *Host) decideLocked(w *Waiter, err error) {
-	l := w.lane.line
-	accounts := l.accounts
-	h.lines.remove(w)
-	for _, a := range accounts {
-		if len(a.lines) == 0 {
-			h.wakes.schedule(a, quota.Never)
-		}
-	}
-	w.decide(h.time.now, err)
-}
-
 func (h *Host) keysChanged() {
 	h.lock()
 	defer h.unlock()
-	for _, l := range h.lines.byClass {
+	for _, l := range h.lines {
 		h.findAccountsLocked(l)
 	}
 	for id, a := range h.accounts {

@@ -1,12 +1,15 @@
 package queue
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/jonboulle/clockwork"
+
+	"github.com/riotlimit/riotlimit/report"
 )
 
 // Limits on state, which docs/guarantees.md lists. Riot has about 25 hosts and
@@ -27,19 +30,22 @@ type Hosts struct {
 	sweeper sweeper
 }
 
-// Ask fills in permit and returns nil, if r may leave at once on the named host.
-// Otherwise it returns a waiter, which may have been refused already.
-func (hs *Hosts) Ask(name string, clock clockwork.Clock, r *Request, permit *Permit) *Waiter {
+// Ask fills in permit once r may leave on the named host, or else says why it may
+// not. If r has to queue, Ask blocks with wait.
+func (hs *Hosts) Ask(name string, clock clockwork.Clock, r *Request, permit *Permit, wait Wait) (waited time.Duration, err error) {
 	for {
 		h := hs.Find(name)
 		if h == nil {
 			h = hs.add(name, clock)
 		}
 		if h == nil {
-			return tooManyHosts(name, r)
+			holder := fmt.Sprintf("limit of %d hosts in use", maxHosts)
+			return 0, &report.RefusedError{Outcome: report.TooManyHosts, Host: name, Operation: r.Operation, Limit: holder}
 		}
-		if w, open := h.ask(r, permit); open {
-			return w
+		if w, open := h.ask(r, permit); w != nil {
+			return w.await(permit, wait)
+		} else if open {
+			return 0, nil
 		}
 	}
 }

@@ -3,13 +3,14 @@ package queue
 import (
 	"time"
 
+	"github.com/riotlimit/riotlimit/headers"
 	"github.com/riotlimit/riotlimit/internal/apikey"
+	"github.com/riotlimit/riotlimit/internal/call"
 	"github.com/riotlimit/riotlimit/limiter/internal/pace"
-	"github.com/riotlimit/riotlimit/limiter/internal/quota"
 )
 
-// A Class is everything that decides when a request may leave, so only the first
-// waiter of a class is ever examined.
+// A Class is everything that decides when a request may leave, so the waiters of
+// a class are all ready at the same time.
 type Class struct {
 	Keys      apikey.Choice
 	Operation string
@@ -20,9 +21,8 @@ type Class struct {
 	Gated bool
 	// Cap, if not nil, must have a place for the request as well.
 	Cap *Cap
-
-	// opensUnit marks the request that will bind a unit of work to a key.
-	opensUnit bool
+	// OpensUnit marks a request that will bind its unit of work to a key.
+	OpensUnit bool
 }
 
 // A Budget holds some traffic to a share of every limit. The zero value is no budget.
@@ -37,23 +37,34 @@ type Request struct {
 	// Unlisted marks an operation whose name was made from its path, and so may be any of countless names.
 	Unlisted bool
 	Tenant   string
-	// Unit, if not nil, is a unit of work that has no key yet.
+	// Unit is the unit of work, if the request opens one.
 	Unit *apikey.Unit
+	// HadTurn puts a request that has waited once already, such as a retry, at the front of its line.
+	HadTurn bool
+	// If Twins.Exist, an identical request will probably answer this one. It then
+	// adds nothing to the length of a line, and is never refused early.
+	Twins call.Twins
 
 	// TimeLeft is the time until the deadline, and WaitLeft the longest that the
-	// request may wait. quota.Never or more means no bound.
+	// request may wait. Either may be quota.Never.
 	TimeLeft, WaitLeft time.Duration
-	// WantedIn, if not 0, is a time limit that is worth hurrying for, but not refusing for.
-	WantedIn time.Duration
-	// Deadline identifies the deadline, so that the calls of one job are known as such.
-	Deadline time.Time
 
 	// Guess is the application limit of a key that has had no reply yet.
-	Guess []quota.Limit
+	Guess []headers.Window
 	// MaxWaiting is the most waiters of one priority on the host.
 	MaxWaiting int
+}
 
-	inJob bool // it has the very deadline of the request before it
+// timeLimit returns the shorter of r's two, or quota.Never.
+func (r *Request) timeLimit() time.Duration { return max(min(r.TimeLeft, r.WaitLeft), 1) }
+
+func (r *Request) twinWasSent() bool {
+	select {
+	case <-r.Twins.Sent:
+		return true
+	default:
+		return false
+	}
 }
 
 // level indexes what is kept for each priority.

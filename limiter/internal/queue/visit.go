@@ -6,7 +6,15 @@ import (
 )
 
 // Waiting counts requests by priority.
-type Waiting struct{ Normal, High int }
+type Waiting struct{ Normal, Urgent int }
+
+func (w *Waiting) add(l *line) {
+	if l.Urgent {
+		w.Urgent += l.len()
+	} else {
+		w.Normal += l.len()
+	}
+}
 
 // A View shows one bucket to a snapshot. It is valid only while it is being visited.
 type View struct {
@@ -15,6 +23,8 @@ type View struct {
 	// Operation is empty for the application bucket.
 	Operation string
 	Bucket    *quota.Bucket
+	// PausedUntil is the end of the last pause, for either priority.
+	PausedUntil quota.Time
 	// Budgets holds each budget's share of the bucket, by name.
 	Budgets map[string]*quota.Bucket
 	// Waiting counts the requests that may take a slot here.
@@ -26,7 +36,7 @@ func (h *Host) Name() string { return h.name }
 
 // Visit shows each bucket to visit, under the host's lock, and returns how many
 // requests wait in all. It leaves out a key that was replaced, once its quota is whole.
-func (h *Host) Visit(visit func(View)) Waiting {
+func (h *Host) Visit(visit func(View)) (all Waiting) {
 	h.lock()
 	defer h.unlock()
 	now := h.time.now
@@ -39,23 +49,22 @@ func (h *Host) Visit(visit func(View)) Waiting {
 			visit(a.view(now, operation, c.method()))
 		}
 	}
-	return Waiting{Normal: h.lines.waiting[level(false)], High: h.lines.waiting[level(true)]}
+	for _, l := range h.lines {
+		all.add(l)
+	}
+	return all
 }
 
 func (a *account) view(now quota.Time, operation string, b *bucket) View {
-	v := View{Now: now, Key: a.key, Operation: operation, Bucket: &b.quota, Budgets: map[string]*quota.Bucket{}}
+	v := View{Now: now, Key: a.key, Operation: operation, Bucket: &b.quota, PausedUntil: b.pausedUntil(false), Budgets: map[string]*quota.Bucket{}}
 	b.quota.Advance(now)
 	for budget, share := range b.shares {
 		share.quota.Advance(now)
 		v.Budgets[budget.Name] = &share.quota
 	}
 	for _, l := range a.lines {
-		switch {
-		case operation != "" && operation != l.Operation:
-		case l.Urgent:
-			v.Waiting.High += l.len
-		default:
-			v.Waiting.Normal += l.len
+		if operation == "" || operation == l.Operation {
+			v.Waiting.add(l)
 		}
 	}
 	return v

@@ -1,28 +1,35 @@
 package queue
 
 import (
-	"cmp"
+	"context"
+	"errors"
 	"time"
 
+	"github.com/riotlimit/riotlimit/internal/call"
 	"github.com/riotlimit/riotlimit/limiter/internal/quota"
 	"github.com/riotlimit/riotlimit/report"
 )
 
-// A Waiter is a request on its way to a verdict: a permit or an error. Its
-// methods are for the one goroutine that enqueued it.
-type Waiter struct {
-	host    *Host
-	request Request
-	arrival
-	// deadline is when the reply must be back, leaveBy when the request must have
-	// left, and wantedBy a time that is only worth hurrying for. Each may be Never.
-	deadline, leaveBy, wantedBy quota.Time
-	position
+// A Wait blocks a request's goroutine until it has received from ready. If the
+// request gives up first, it says why, as call.Next.Wait does.
+type Wait func(ready <-chan struct{}) error
 
-	decided chan struct{}
-	permit  Permit
-	err     error
-	waited  time.Duration
+// A waiter is a request on its way to a verdict: a permit or an error.
+type waiter struct {
+	host *Host
+	Request
+	arrival
+	// deadline is when the reply must be back. The waiter is refused as soon as it
+	// cannot leave by leaveBy. Either may be quota.Never.
+	deadline, leaveBy quota.Time
+
+	line  *line // nil once there is a verdict
+	round int
+
+	decided             chan struct{}
+	permit              Permit
+	err                 error
+	joinedAt, decidedAt quota.Time
 }
 
 // An arrival says when a request came.
@@ -31,96 +38,58 @@ type arrival struct {
 	since  quota.Time
 }
 
-func (h *Host) newWaiterLocked(r *Request, came arrival) *Waiter {
-	w := &Waiter{host: h, arrival: came, wantedBy: quota.Never, decided: make(chan struct{})}
-	w.setRequest(*r)
+// enqueueLocked returns r's waiter, which may have its verdict already.
+func (h *Host) enqueueLocked(r *Request, came arrival) *waiter {
+	w := &waiter{host: h, Request: *r, arrival: came, joinedAt: h.time.now, decided: make(chan struct{})}
+	w.deadline, w.leaveBy = min(h.time.now+r.TimeLeft, quota.Never), min(h.time.now+r.WaitLeft, quota.Never)
+	switch {
+	case r.Twins.Exist:
+		w.leaveBy = quota.Never
+	case r.Urgent && w.deadline != quota.Never:
+		w.leaveBy = min(w.leaveBy, w.deadline-1)
+	}
+	h.joinLocked(w)
 	return w
 }
 
-// Decided returns a channel that is closed once there is a verdict.
-func (w *Waiter) Decided() <-chan struct{} { return w.decided }
+// firm reports whether w will take a slot if it is not refused at once. One that
+// waits out its deadline may not, and nor may one that has a twin.
+func (w *waiter) firm() bool { return w.leaveBy <= w.deadline && !w.Twins.Exist }
 
-// Verdict returns the permit, or else why there is none, and how long the request waited.
-func (w *Waiter) Verdict() (permit Permit, waited time.Duration, err error) {
-	return w.permit, w.waited, w.err
+// lateness says which of the waiter's two time limits leaveBy stands for.
+func (w *waiter) lateness() report.Outcome {
+	if w.Urgent && w.leaveBy == w.deadline-1 {
+		return report.PastDeadline
+	}
+	return report.PastMaxWait
 }
 
-// Cancel ends the wait with err, unless there is a verdict already.
-func (w *Waiter) Cancel(err error) {
+// await blocks until there is a verdict, and puts any permit in p.
+func (w *waiter) await(p *Permit, wait Wait) (waited time.Duration, err error) {
+	if err := wait(w.decided); err != nil {
+		w.giveUp(err)
+	}
+	*p = w.permit
+	return w.decidedAt - w.joinedAt, w.err
+}
+
+// giveUp ends the wait, unless there is a verdict already. If time has run out,
+// the verdict is a refusal that names what held the waiter.
+func (w *waiter) giveUp(why error) {
 	h := w.host
 	h.lock()
 	defer h.unlock()
-	if w.lane != nil {
-		h.decideLocked(w, err)
+	timeUp := errors.Is(why, call.ErrTimeUp)
+	if w.line != nil && timeUp { // it may be due at this very moment
+		h.serveLineLocked(w.line)
 	}
-}
-
-// Expire ends a wait whose time is up, with a refusal that names what held it,
-// unless there is a verdict already. With PastMaxWait, it may still leave at this moment.
-func (w *Waiter) Expire(outcome report.Outcome) {
-	h := w.host
-	h.lock()
-	defer h.unlock()
-	if w.lane != nil && outcome == report.PastMaxWait {
-		h.serveLineLocked(w.lane.line)
+	switch {
+	case w.line == nil:
+	case timeUp:
+		h.expireLocked(w, report.PastMaxWait)
+	case errors.Is(why, context.DeadlineExceeded):
+		h.expireLocked(w, report.PastDeadline)
+	default:
+		h.decideLocked(w, why)
 	}
-	if w.lane != nil {
-		h.decideLocked(w, h.expiredLocked(w, outcome))
-	}
-}
-
-// Update changes the terms of a request that more callers now wait for. It keeps
-// its place, unless its class changes or the new tenant's lane is shorter.
-func (w *Waiter) Update(r Request) {
-	h := w.host
-	h.lock()
-	defer h.unlock()
-	if w.lane == nil {
-		return
-	}
-	old := w.request
-	r.Keys, r.Operation, r.Unit, r.opensUnit = old.Keys, old.Operation, old.Unit, old.opensUnit
-	if other := h.lines.find(r); r.Class == old.Class && other != nil && other.len() >= w.lane.len() {
-		r.Tenant = old.Tenant
-		w.setRequest(r)
-		w.lane.line.reorder(w)
-		h.judgePaceLocked(w, w.lane.len())
-		h.serveLineLocked(w.lane.line)
-		return
-	}
-	h.lines.remove(w)
-	w.setRequest(r)
-	h.joinLocked(w, h.lines.add)
-}
-
-// setRequest takes r and its time limits. Its WaitLeft counts from the start of the wait.
-func (w *Waiter) setRequest(r Request) {
-	now := w.host.time.now
-	w.request = r
-	w.deadline = min(now+r.TimeLeft, quota.Never)
-	w.leaveBy = min(w.since+r.WaitLeft, quota.Never)
-	if w.deadline != quota.Never {
-		w.leaveBy = min(w.leaveBy, w.deadline-1)
-	}
-	w.wantedBy = min(w.wantedBy, w.leaveBy, now+cmp.Or(r.WantedIn, quota.Never))
-}
-
-// decide gives the verdict. With a nil err, w must have its permit.
-func (w *Waiter) decide(now quota.Time, err error) {
-	w.err, w.waited = err, now-w.since
-	close(w.decided)
-}
-
-// lateness says which of the waiter's two time limits comes first.
-func (w *Waiter) lateness() report.Outcome {
-	if w.leaveBy < w.deadline-1 {
-		return report.PastMaxWait
-	}
-	return report.PastDeadline
-}
-
-// followUnit has w wait for the key that its unit of work is bound to.
-func (w *Waiter) followUnit() {
-	w.request.Keys.Prefer = w.request.Unit.Key()
-	w.request.Unit, w.request.opensUnit = nil, false
 }

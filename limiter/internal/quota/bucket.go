@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"slices"
 	"time"
-)
 
-// After this many 429s, LookAt lets no request risk another: the windows may be
-// rolling, and so have no reset to find.
-const maxRefusedLooks = 3
+	"github.com/riotlimit/riotlimit/headers"
+)
 
 // A Bucket is one set of limits, such as a key's on a host or an operation's
 // under that key. The zero value knows no limits, and sends single probes.
@@ -33,8 +31,8 @@ type Bucket struct {
 	// cleared once a request is served.
 	reopened bool
 	prober   prober
-	outage   outage
-	sharing  sharing
+	failures failures
+	others   Others
 }
 
 // A Slot is one request's place in a bucket. Its holder must end it exactly
@@ -44,12 +42,6 @@ type Slot struct {
 	sentAt         Time
 	endedBefore    int
 	previousSentAt Time
-}
-
-// A Count is what a reply says of one window. N is 0 if it gave the limit alone.
-type Count struct {
-	Limit
-	N int
 }
 
 // Advance lets time pass. It must come before any other call for the same now.
@@ -76,28 +68,6 @@ func (b *Bucket) ReadyAt(now Time) Time {
 	return at
 }
 
-// LookAt is ReadyAt for a request that may risk a 429. When other people's requests
-// fill a window, one such request may leave at the likely reset to see it. It
-// need not wait for that if it is gated: something else will check it before it leaves.
-func (b *Bucket) LookAt(now Time, gated bool) Time {
-	at := b.openAt(now)
-	for _, w := range b.windows {
-		at = max(at, min(w.RoomAt(now, 1), b.lookAt(now, w, gated)))
-	}
-	return at
-}
-
-func (b *Bucket) lookAt(now Time, w *Window, gated bool) Time {
-	switch reset := w.Reset(); {
-	case b.sharing.refusals >= maxRefusedLooks:
-	case gated && (b.sharing.shared || reset.Inherited) && b.flights.len() == 0:
-		return now
-	case b.sharing.shared && b.sentAt < reset.Likely:
-		return max(now, reset.Likely)
-	}
-	return Never
-}
-
 // openAt returns when neither a pause nor a probe holds the bucket.
 func (b *Bucket) openAt(now Time) Time {
 	if b.probing() {
@@ -106,15 +76,15 @@ func (b *Bucket) openAt(now Time) Time {
 	return max(now, b.pausedUntil)
 }
 
-func (b *Bucket) probing() bool { return !b.known && len(b.windows) == 0 || b.outage.pause > 0 }
+func (b *Bucket) probing() bool { return !b.known && len(b.windows) == 0 || b.failures.pause > 0 }
 
 // Earliest is a lower bound on when the n-th request from now can leave, with the
 // limit that holds it. That is the zero Limit for a pause, and never a guess.
-// gated is as for LookAt.
+// gated is as for RiskAt.
 func (b *Bucket) Earliest(now Time, n int, gated bool) (at Time, by Limit) {
 	at = max(now, b.pausedUntil)
 	for _, w := range b.windows {
-		if t := w.earliest(now, n, b.lookAt(now, w, gated)); b.known && t > at {
+		if t := w.earliest(now, n, b.riskAt(now, w, gated)); b.known && t > at {
 			at, by = t, w.limit
 		}
 	}
@@ -143,12 +113,11 @@ func (b *Bucket) findMain() {
 // Known reports whether the limits are Riot's, and not a guess.
 func (b *Bucket) Known() bool { return b.known }
 
-// Shared reports whether the counts show another user of the key, and how many
-// 429s that has caused.
-func (b *Bucket) Shared() (shared bool, refusals int) { return b.sharing.shared, b.sharing.refusals }
+// Others returns what the counts show of other users of the key.
+func (b *Bucket) Others() Others { return b.others }
 
-// InFlight returns how many requests Riot may have yet to count.
-func (b *Bucket) InFlight() int { return b.flights.len() }
+// InFlight returns how many requests are waiting for their reply.
+func (b *Bucket) InFlight() int { return b.flights.open }
 
 // SentAt returns when the last request left.
 func (b *Bucket) SentAt() Time { return b.sentAt }
@@ -173,23 +142,23 @@ func (b *Bucket) longestSpan() time.Duration {
 }
 
 // Limits returns the windows' limits, shortest first.
-func (b *Bucket) Limits() []Limit {
-	limits := make([]Limit, len(b.windows))
-	for i, w := range b.windows {
-		limits[i] = w.limit
+func (b *Bucket) Limits() (limits []headers.Window) {
+	for _, w := range b.windows {
+		limits = append(limits, headers.Window{Limit: w.limit.Max, Span: w.limit.Span})
 	}
 	return limits
 }
 
 // SetLimits sets the limits, shortest first, and says whether they are known or a
 // guess. A window whose length stays keeps what was spent of it.
-func (b *Bucket) SetLimits(now Time, limits []Limit, known bool) {
+func (b *Bucket) SetLimits(now Time, limits []headers.Window, known bool) {
 	old := b.windows
 	b.windows, b.known = make([]*Window, len(limits)), known
-	for i, limit := range limits {
+	for i := range limits {
+		limit := limitOf(limits[i])
 		if kept := slices.IndexFunc(old, func(w *Window) bool { return w.limit.Span == limit.Span }); kept >= 0 {
 			b.windows[i] = old[kept]
-			b.windows[i].setMax(limit.Max)
+			b.windows[i].limit = limit
 			continue
 		}
 		b.windows[i] = &Window{limit: limit, flights: &b.flights}
@@ -198,24 +167,19 @@ func (b *Bucket) SetLimits(now Time, limits []Limit, known bool) {
 	b.findMain()
 }
 
-// Learn takes the limits in the reply to a request. If they are news, it returns
-// those that they replace. It must come before Answer.
-func (b *Bucket) Learn(now Time, s Slot, counts []Count) (old []Limit, changed bool) {
-	same := slices.EqualFunc(b.windows, counts, func(w *Window, c Count) bool { return w.limit == c.Limit })
+// Learn takes the limits in the reply to a request. It reports whether they are news,
+// and must come before Answer.
+func (b *Bucket) Learn(now Time, s Slot, counts []headers.Window) (changed bool) {
+	same := slices.EqualFunc(b.windows, counts, func(w *Window, c headers.Window) bool { return w.limit == limitOf(c) })
 	// A slow reply may still name the limits from before a change.
 	if len(counts) == 0 || same && b.known || s.seq <= b.sentBeforeChange {
-		return nil, false
+		return false
 	}
 	if b.known {
 		b.sentBeforeChange = b.flights.last()
 	}
-	limits := make([]Limit, len(counts))
-	for i, c := range counts {
-		limits[i] = c.Limit
-	}
-	old = b.Limits()
-	b.SetLimits(now, limits, true)
-	return old, true
+	b.SetLimits(now, counts, true)
+	return true
 }
 
 // Send takes a slot in every window.
@@ -252,7 +216,7 @@ func (b *Bucket) Lose(now Time, s Slot) {
 }
 
 // Answer ends a request whose reply had the given counts, if any.
-func (b *Bucket) Answer(now Time, s Slot, counts []Count) {
+func (b *Bucket) Answer(now Time, s Slot, counts []headers.Window) {
 	b.prober.ended(s.seq)
 	// A request that was given up for lost takes a second slot, since Riot may have counted it only now.
 	b.flights.finish(s.seq)
@@ -268,53 +232,20 @@ func (b *Bucket) Answer(now Time, s Slot, counts []Count) {
 			w.answerUncounted(now, s)
 			continue
 		}
-		foreign = max(foreign, w.endCounted(now, seen, foreign, b.sharing.shared))
+		foreign = max(foreign, w.endCounted(now, seen, foreign, b.others.Seen))
 		b.uncounted = 0
 	}
 	if b.uncounted == 0 {
 		b.firstCountAt, b.lastCountAt = cmp.Or(b.firstCountAt, now), now
-		b.sharing.counted(now, foreign, b.main.limit.Span)
+		b.others.counted(now, foreign, b.main.limit.Span)
 	}
 }
 
-func countOf(counts []Count, w *Window) int {
+func countOf(counts []headers.Window, w *Window) int {
 	for _, c := range counts {
 		if c.Span == w.limit.Span {
-			return c.N
+			return c.Count
 		}
 	}
 	return 0
-}
-
-// Pause holds the bucket. Pauses overlap, and never add up.
-func (b *Bucket) Pause(until Time) { b.pausedUntil = max(b.pausedUntil, until) }
-
-// Overfull notes a 429 that asked to wait until the given time. If its counts
-// are over a limit, that window will have room by then, which the log cannot know
-// of other people's requests. If Riot then refuses again, the log decides.
-func (b *Bucket) Overfull(counts []Count, until Time) {
-	believed := !b.reopened
-	for _, w := range b.windows {
-		if believed && countOf(counts, w) > w.limit.Max {
-			w.reopen(until)
-			b.reopened = true
-		}
-	}
-	if believed && b.reopened {
-		b.sharing.refused()
-	}
-}
-
-// Failed notes a failure for which Riot named no wait. A run of them pauses the
-// bucket, for longer each time that the single probe after a pause fails too.
-func (b *Bucket) Failed(now Time, s Slot) {
-	if pause := b.outage.failed(s.seq, b.flights.last()); pause > 0 {
-		b.Pause(now + pause)
-	}
-}
-
-// Served notes that Riot neither refused a request nor failed.
-func (b *Bucket) Served(s Slot) {
-	b.outage.served(s.seq)
-	b.reopened = false
 }

@@ -62,20 +62,25 @@ func (c *countBound) uncounted(n int) {
 
 // counted notes the count that a request got, and returns how much of it our own
 // requests do not explain. Only a count that ends a round is recent enough to tell.
-func (c *countBound) counted(s sighting) (unexplained int) {
+func (c *countBound) counted(s sighting) (foreign int) {
 	c.known = true
 	c.candidates.highest = max(c.candidates.highest, s.count)
 	c.round.highest = max(c.round.highest, s.count)
-	if own := s.count + s.endedAfter; c.tightest == 0 || own <= c.tightest {
-		c.tightest = own
-	} else {
-		c.tightest++
-	}
-	if !c.inRound || s.seq < c.firstSend {
+	c.tighten(s)
+	if endsRound := c.inRound && s.seq >= c.firstSend; !endsRound {
 		return 0
 	}
 	c.candidates, c.inRound = c.round, false
 	return max(s.count-c.expected, 0)
+}
+
+// tighten keeps the lesser of the bound that s gives, and the old one with s added to it.
+func (c *countBound) tighten(s sighting) {
+	bound := s.count + s.endedAfter
+	if c.tightest != 0 {
+		bound = min(bound, c.tightest+1)
+	}
+	c.tightest = bound
 }
 
 // startAt says how much was spent when the first count came.

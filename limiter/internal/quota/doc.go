@@ -16,7 +16,7 @@
 // length, the one sent earlier still held its slot when the other left. So no
 // span of that length has more arrivals than the limit, whether Riot's windows
 // are fixed or rolling. A request that ends in an error may still be on its way,
-// so it stays in flight for [LostMargin] longer.
+// so it stays in flight for [LateArrival] longer.
 //
 // The second bound is Riot's own count. A count rises only when a request
 // arrives, so it is at most the count last given plus the requests that may have
@@ -28,19 +28,20 @@
 // # Other users of the key
 //
 // Requests by others show as counts that ours do not explain. They join the log,
-// and the bucket reports that it is [Bucket.Shared]. Those that no count has
-// shown yet cannot be bounded, so the guarantee does not cover a shared bucket.
-// Only there can a request leave while both bounds say that a window is full:
-// after a 429 has said when it resets, and at [Bucket.LookAt].
+// and the bucket reports [Bucket.Others]. Those that no count has shown yet
+// cannot be bounded, so the guarantee ends there. Only then can a request leave
+// while both bounds say that a window is full: after a 429 has said when it
+// resets, and at [Bucket.RiskAt].
 package quota
 
 import (
-	"math"
 	"time"
+
+	"github.com/riotlimit/riotlimit/internal/call"
 )
 
 // A Time is the time since an epoch that the caller chooses. It must never run backwards.
 type Time = time.Duration
 
 // Never is later than every other Time, yet small enough to add to.
-const Never Time = math.MaxInt64 / 4
+const Never Time = call.Never

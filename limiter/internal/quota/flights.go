@@ -10,9 +10,9 @@ const (
 	// LongestFlight is how long a request may go unanswered before it counts as
 	// lost. It must not hold its slot for ever.
 	LongestFlight = time.Minute
-	// LostMargin is how long a request that ended in an error, such as a cancelled
+	// LateArrival is how long a request that ended in an error, such as a cancelled
 	// one, may still be on its way to Riot. It covers several TCP retransmissions.
-	LostMargin = 5 * time.Second
+	LateArrival = 5 * time.Second
 )
 
 // flights tracks a bucket's requests from their send until Riot must have counted them.
@@ -49,7 +49,7 @@ func (f *flights) finish(seq int) bool {
 
 func (f *flights) lose(at Time, seq int) {
 	if f.finish(seq) {
-		f.lost.PushBack(at + LostMargin)
+		f.lost.PushBack(at + LateArrival)
 	}
 }
 

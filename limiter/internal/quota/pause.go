@@ -1,6 +1,10 @@
 package quota
 
-import "time"
+import (
+	"time"
+
+	"github.com/riotlimit/riotlimit/headers"
+)
 
 const (
 	// Retry-After may be 0 or missing, and Riot bans keys that do not back off.
@@ -10,9 +14,9 @@ const (
 	longestPauseAtLeast = 120 * time.Second
 
 	// Riot fails up to one request in six at random, so fewer in a row say nothing.
-	failuresInOutage = 5
+	failuresToPause = 5
 	// An operation that has recovered is back in use within this time.
-	longestOutagePause = time.Minute
+	longestGrowingPause = time.Minute
 )
 
 // PauseFor returns how long to obey a Retry-After, for a request that used the given buckets.
@@ -20,29 +24,60 @@ func PauseFor(retryAfter time.Duration, app, method *Bucket) time.Duration {
 	return min(max(retryAfter, shortestPause), max(app.longestSpan(), method.longestSpan(), longestPauseAtLeast))
 }
 
-// An outage is a run of failures for which Riot named no wait.
-type outage struct {
-	failures int
-	pause    time.Duration // 0 until the run is long enough
+// NextPause doubles a pause for which Riot named no length: 0 becomes 1 s, and so on up to 60 s.
+func NextPause(last time.Duration) time.Duration {
+	return min(max(2*last, shortestPause), longestGrowingPause)
+}
+
+// failures is a run of network errors, and of 429s that name no wait.
+type failures struct {
+	count int
+	pause time.Duration // 0 until the run is long enough
 	// Requests up to this number left before the last pause, and say nothing new.
 	sentBefore int
 }
 
-// failed notes that request seq failed when last was the latest sent, and returns how long to pause.
-func (o *outage) failed(seq, last int) time.Duration {
-	if seq <= o.sentBefore {
-		return 0
+// Pause holds the bucket. Pauses overlap, and never add up.
+func (b *Bucket) Pause(until Time) { b.pausedUntil = max(b.pausedUntil, until) }
+
+// Failed notes a network error, or a 429 that names no wait. A run of them pauses
+// the bucket, for longer each time that the single probe after a pause fails too.
+func (b *Bucket) Failed(now Time, s Slot) {
+	f := &b.failures
+	if s.seq <= f.sentBefore {
+		return
 	}
-	o.failures++
-	if o.failures < failuresInOutage {
-		return 0
+	if f.count++; f.count >= failuresToPause {
+		f.pause, f.sentBefore = NextPause(f.pause), b.flights.last()
+		b.Pause(now + f.pause)
 	}
-	o.pause, o.sentBefore = min(max(2*o.pause, shortestPause), longestOutagePause), last
-	return o.pause
 }
 
-func (o *outage) served(seq int) {
-	if seq > o.sentBefore {
-		o.failures, o.pause = 0, 0
+// Served notes that Riot let a request through to its service.
+func (b *Bucket) Served(s Slot) {
+	if s.seq > b.failures.sentBefore {
+		b.failures.count, b.failures.pause = 0, 0
+	}
+	b.reopened = false
+}
+
+// Refused notes a 429 for this bucket's limits that asked to wait until the given
+// time. The window that refused will have room by then, which the log cannot know
+// of other people's requests. If Riot then refuses again, the log decides.
+func (b *Bucket) Refused(now Time, counts []headers.Window, until Time) {
+	if b.reopened {
+		return
+	}
+	for _, w := range b.windows {
+		// Until 2026 Riot counted a refused request, which put the count over the limit.
+		// Now the count stays at the limit, and the shortest such window is the one that refused.
+		n := countOf(counts, w)
+		if n > w.limit.Max || n == w.limit.Max && !b.reopened && w.mayHaveRefused(now, until) {
+			w.reopen(until)
+			b.reopened = true
+		}
+	}
+	if b.reopened {
+		b.others.Refusals++
 	}
 }

@@ -21,7 +21,6 @@ type period struct {
 	// counts it and those sent after it. sinceReply counts it and those sent after
 	// its reply, which cannot have arrived before it.
 	opener, sinceSend, sinceReply int
-	forgotten                     int // requests that those two leave out
 
 	seenAt          Time // when the first count of this period came
 	previousHighest int
@@ -42,14 +41,8 @@ type sighting struct {
 
 func (p *period) sent() { p.add(math.MaxInt, 1) }
 
-func (p *period) unsent(s Slot) { p.add(s.seq, -1) }
-
-// forget leaves out a request whose reply had no count, since a cache may have
-// given it. If it did reach Riot, later counts show it.
-func (p *period) forget(s Slot) {
-	p.forgotten++
-	p.add(s.seq, -1)
-}
+// leaveOut takes back a request that Riot has probably not counted.
+func (p *period) leaveOut(s Slot) { p.add(s.seq, -1) }
 
 // add changes by n each tally that includes the request numbered seq.
 func (p *period) add(seq, n int) {
@@ -67,9 +60,6 @@ func (p *period) count() int {
 	return max(p.highest, p.newest.count+p.sentSinceNewest, p.sinceSend)
 }
 
-// uncounted estimates how many of this period's requests never reached Riot.
-func (p *period) uncounted() int { return p.sinceSend + p.forgotten - p.count() }
-
 // floor is the least that this count can be. It stops a gateway that reports
 // too little from lifting the limit.
 func (p *period) floor(now Time) int {
@@ -81,33 +71,46 @@ func (p *period) floor(now Time) int {
 
 // observe follows a count, and begins a new period if it shows that the window has reset.
 func (p *period) observe(now Time, s sighting, limit Limit, inFlight int) {
-	isNewest := s.seq > p.newest.seq
-	// Our own requests overtake each other, which also makes counts fall.
-	fell := isNewest && s.count < p.highest/2 && s.count+s.endedAfter+inFlight < p.highest
 	switch {
 	case s.count == 1 && p.floor(now) == 0: // a window cannot open twice in one span
-		// Requests take far less time to arrive than replies take to return.
-		opened := s.sentAt + (now-s.sentAt)/5
-		p.begin(now, Reset{Earliest: s.sentAt + limit.Span, Likely: opened + limit.Span, Latest: now + limit.Span})
-		p.opener, p.sinceSend, p.sinceReply, isNewest = s.seq, 1+s.sentAfter, 1, true
-	case fell && now >= p.reset.Earliest:
+		p.open(now, s, limit)
+	case now >= p.reset.Earliest && p.fell(s, inFlight): // somebody else has opened the next window
 		p.begin(now, estimateReset(now, s, limit, p.newest.sentAt+limit.Span))
 	case s.sentAt >= p.reset.Latest: // the first count of all, or one after a silence
 		p.begin(now, estimateReset(now, s, limit, now))
 		p.reset.Inherited = p.previousHighest == 0
-	case s.sentAt < p.seenAt && s.count > max(p.previousHighest, limit.Max)/2 && p.previousHighest > 0:
-		return // a late reply from the previous window
+	case p.isFromPrevious(s, limit):
+		return
 	}
 	p.highest = max(p.highest, s.count)
-	if isNewest {
+	if s.seq > p.newest.seq || s.seq == p.opener {
 		p.newest, p.sentSinceNewest = s, s.sentAfter
 	}
+}
+
+// fell reports whether a count is too far below the highest to be in the same window.
+// A small fall is no reset, since our own requests overtake each other.
+func (p *period) fell(s sighting, inFlight int) bool {
+	return s.seq > p.newest.seq && s.count < p.highest/2 && s.count+s.endedAfter+inFlight < p.highest
+}
+
+// isFromPrevious holds for a late reply from the last window: it was sent before
+// this period was seen, and its count is high.
+func (p *period) isFromPrevious(s sighting, limit Limit) bool {
+	return p.previousHighest > 0 && s.sentAt < p.seenAt && s.count > max(p.previousHighest, limit.Max)/2
+}
+
+// open begins the period of a window that one of our requests opened, between its send and its reply.
+func (p *period) open(now Time, s sighting, limit Limit) {
+	opened := s.sentAt + (now-s.sentAt)/5 // requests take far less time to arrive than replies take to return
+	p.begin(now, Reset{Earliest: s.sentAt + limit.Span, Likely: opened + limit.Span, Latest: now + limit.Span})
+	p.opener, p.sinceSend, p.sinceReply = s.seq, 1+s.sentAfter, 1
 }
 
 func (p *period) begin(now Time, reset Reset) {
 	p.reset, p.seenAt = reset, now
 	p.previousHighest, p.highest = p.highest, 0
-	p.opener, p.sinceSend, p.sinceReply, p.forgotten = 0, 0, 0, 0
+	p.opener, p.sinceSend, p.sinceReply = 0, 0, 0
 }
 
 // estimateReset supposes that a window which somebody else opened has filled

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/riotlimit/riotlimit/headers"
 	"github.com/riotlimit/riotlimit/limiter/internal/quota"
 )
 
@@ -19,12 +20,12 @@ const (
 
 // A gateway counts arrivals as Riot does, in fixed or rolling windows.
 type gateway struct {
-	limits   []quota.Limit
+	limits   []headers.Window
 	rolling  bool
 	arrivals [][]quota.Time // those that still count, for each limit
 }
 
-func (g *gateway) arrive(now quota.Time) (counts []quota.Count) {
+func (g *gateway) arrive(now quota.Time) (counts []headers.Window) {
 	for i, limit := range g.limits {
 		for len(g.arrivals[i]) > 0 && now-g.arrivals[i][0] >= limit.Span {
 			g.arrivals[i] = g.arrivals[i][1:]
@@ -33,7 +34,7 @@ func (g *gateway) arrive(now quota.Time) (counts []quota.Count) {
 			}
 		}
 		g.arrivals[i] = append(g.arrivals[i], now)
-		counts = append(counts, quota.Count{Limit: limit, N: len(g.arrivals[i])})
+		counts = append(counts, headers.Window{Limit: limit.Limit, Span: limit.Span, Count: len(g.arrivals[i])})
 	}
 	return counts
 }
@@ -58,7 +59,7 @@ func newRun(t *testing.T, seed uint64) *run {
 	r := &run{t: t, rng: rand.New(rand.NewPCG(seed, 0)), now: 1}
 	for _, span := range []time.Duration{second, 3 * second, 20 * second} {
 		if r.rng.IntN(2) == 0 || span == 20*second && r.gateway.limits == nil {
-			r.gateway.limits = append(r.gateway.limits, quota.Limit{Max: 1 + r.rng.IntN(30), Span: span})
+			r.gateway.limits = append(r.gateway.limits, headers.Window{Limit: 1 + r.rng.IntN(30), Span: span})
 		}
 	}
 	r.gateway.rolling, r.gateway.arrivals = r.rng.IntN(2) == 0, make([][]quota.Time, len(r.gateway.limits))
@@ -95,9 +96,9 @@ func (r *run) send() {
 	if fate == 1 { // the caller leaves, and the request travels on
 		r.after(r.delay(100*ms), func() { r.bucket.Lose(r.now, slot) })
 	}
-	r.after(r.delay(0, 30*ms, 30*ms, second, quota.LostMargin), func() {
+	r.after(r.delay(0, 30*ms, 30*ms, second, quota.LateArrival), func() {
 		counts := r.gateway.arrive(r.now)
-		if slices.ContainsFunc(counts, func(c quota.Count) bool { return c.N > c.Max }) {
+		if slices.ContainsFunc(counts, func(c headers.Window) bool { return c.Count > c.Limit }) {
 			r.t.Fatalf("a 429 at %v: %v", r.now, counts)
 		}
 		if fate == 2 {
@@ -136,11 +137,11 @@ func eachRun(t *testing.T, runs uint64, test func(*run)) {
 func TestOnlyUserNeverDrawsA429(t *testing.T) {
 	eachRun(t, 1000, func(r *run) {
 		r.play(func() {
-			if shared, _ := r.bucket.Shared(); shared {
+			if r.bucket.Others().Seen {
 				r.t.Fatalf("the bucket sees another user at %v", r.now)
 			}
-			if r.bucket.LookAt(r.now, false) != r.bucket.ReadyAt(r.now) {
-				r.t.Fatalf("a request may look at %v, although nobody else is there", r.now)
+			if r.bucket.RiskAt(r.now, false) != r.bucket.ReadyAt(r.now) {
+				r.t.Fatalf("a request may risk a 429 at %v, although nobody else is there", r.now)
 			}
 		})
 	})
@@ -170,7 +171,7 @@ func TestQuestionsChangeNothing(t *testing.T) {
 		asked.play(func() {
 			later := asked.now + time.Hour
 			asked.bucket.ReadyAt(later)
-			asked.bucket.LookAt(later, true)
+			asked.bucket.RiskAt(later, true)
 			asked.bucket.Earliest(later, 100, true)
 			asked.bucket.Idle(later)
 		})
@@ -188,7 +189,7 @@ type step struct {
 }
 
 func TestTimelines(t *testing.T) {
-	limit := quota.Limit{Max: 3, Span: 10 * second}
+	limit := headers.Window{Limit: 3, Span: 10 * second}
 	for name, steps := range map[string][]step{
 		"a slot frees one window after its reply": {{1 * second, 0, 1 * second}, {2 * second, 0, 2 * second}, {3 * second, 0, 11 * second}, {11 * second, 0, 12 * second}},
 		"a count shows a reset that the log cannot": {
@@ -199,10 +200,10 @@ func TestTimelines(t *testing.T) {
 		"a count that is too low lifts nothing":  {{1 * second, 1, 1 * second}, {1 * second, 1, 1 * second}, {1 * second, 1, 11 * second}},
 	} {
 		var b quota.Bucket
-		b.SetLimits(0, []quota.Limit{limit}, true)
+		b.SetLimits(0, []headers.Window{limit}, true)
 		for _, s := range steps {
 			b.Advance(s.at)
-			b.Answer(s.at, b.Send(s.at), []quota.Count{{Limit: limit, N: s.count}})
+			b.Answer(s.at, b.Send(s.at), []headers.Window{{Limit: limit.Limit, Span: limit.Span, Count: s.count}})
 			if got := b.ReadyAt(s.at); got != s.readyAt {
 				t.Errorf("%s: after the reply at %v, ready at %v, want %v", name, s.at, got, s.readyAt)
 			}
@@ -211,12 +212,12 @@ func TestTimelines(t *testing.T) {
 }
 
 func TestHugeWindowNeverFreesEarly(t *testing.T) {
-	limit := quota.Limit{Max: 1_200_000, Span: 600 * second}
+	limit := headers.Window{Limit: 1_200_000, Span: 600 * second}
 	var b quota.Bucket
-	b.SetLimits(0, []quota.Limit{limit}, true)
+	b.SetLimits(0, []headers.Window{limit}, true)
 	now := quota.Time(0)
-	for i := range limit.Max {
-		now = limit.Interval() * quota.Time(i)
+	for i := range limit.Limit {
+		now = limit.Span / quota.Time(limit.Limit) * quota.Time(i)
 		b.Answer(now, b.Send(now), nil)
 	}
 	if late := b.ReadyAt(now) - limit.Span; late < 0 || late > limit.Span/10_000 {

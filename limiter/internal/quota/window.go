@@ -3,6 +3,8 @@ package quota
 import (
 	"fmt"
 	"time"
+
+	"github.com/riotlimit/riotlimit/headers"
 )
 
 // A Limit allows Max requests in each Span.
@@ -10,6 +12,8 @@ type Limit struct {
 	Max  int
 	Span time.Duration
 }
+
+func limitOf(w headers.Window) Limit { return Limit{w.Limit, w.Span} }
 
 // Interval returns the time between requests that use the limit evenly.
 func (l Limit) Interval() time.Duration { return max(l.Span/time.Duration(l.Max), 1) }
@@ -29,6 +33,8 @@ type Window struct {
 	// reopensAt, if not 0, is when a 429 said that the window would have room.
 	// It is good for one request, whose count then says how much.
 	reopensAt Time
+	// foreignUntil is when the log will hold no request by others.
+	foreignUntil Time
 }
 
 // Limit returns the window's limit.
@@ -41,10 +47,6 @@ func (w *Window) Reset() Reset { return w.period.reset }
 // Unlike Used it is no bound, and shows a reset as soon as any reply does.
 // Like Used, it may have a lost request twice.
 func (w *Window) Count() int { return w.period.count() + w.flights.lost.Len() }
-
-// Uncounted estimates how many requests hold a slot in the log, although Riot has
-// not counted them in this window.
-func (w *Window) Uncounted() int { return w.period.uncounted() }
 
 // Used returns the lower of the two bounds on Riot's count.
 func (w *Window) Used(now Time) int {
@@ -72,9 +74,9 @@ func (w *Window) RoomAt(now Time, n int) Time {
 }
 
 // earliest is a lower bound on when the n-th request from now can leave, given
-// that a full window lets one look for a reset at lookAt. It supposes that the
+// that one may risk a full window at riskAt. It supposes that the
 // whole window frees as soon as one slot does.
-func (w *Window) earliest(now Time, n int, lookAt Time) Time {
+func (w *Window) earliest(now Time, n int, riskAt Time) Time {
 	used, inFlight := w.Used(now), w.flights.len()
 	room := max(w.limit.Max-used, 0)
 	// A count may already include the requests that were in flight when it came.
@@ -83,15 +85,13 @@ func (w *Window) earliest(now Time, n int, lookAt Time) Time {
 	if beyond <= 0 {
 		return now
 	}
-	next := min(w.RoomAt(now, room+1), lookAt)
+	next := min(w.RoomAt(now, room+1), riskAt)
 	if w.counts.known && w.log.held() > 0 && room+inFlight > 0 { // a reply may show a reset before the log can
 		next = min(next, max(now, w.period.reset.Earliest))
 	}
 	windows := min((beyond-1)/w.limit.Max, int(Never/2/w.limit.Span))
 	return next + time.Duration(windows)*w.limit.Span
 }
-
-func (w *Window) setMax(n int) { w.limit.Max = n }
 
 // send must come before the request joins the flights.
 func (w *Window) send(now Time, seq int) {
@@ -102,7 +102,7 @@ func (w *Window) send(now Time, seq int) {
 
 func (w *Window) unsend(s Slot) {
 	w.counts.unsent()
-	w.period.unsent(s)
+	w.period.leaveOut(s)
 }
 
 // endUncounted notes n requests that ended without a count.
@@ -111,33 +111,51 @@ func (w *Window) endUncounted(at Time, n int) {
 	w.counts.uncounted(n)
 }
 
-// answerUncounted notes a reply that had no count for the window.
+// answerUncounted notes a reply that had no count for the window. A cache may have
+// given it, so the estimate leaves it out. If it did reach Riot, later counts show it.
 func (w *Window) answerUncounted(now Time, s Slot) {
 	w.endUncounted(now, 1)
-	w.period.forget(s)
+	w.period.leaveOut(s)
 }
 
 // endCounted notes a request that ended with a count. It returns how many
 // requests by others that shows, given that a longer window showed foreign of them.
-func (w *Window) endCounted(now Time, s sighting, foreign int, shared bool) int {
-	s.count = min(s.count, w.limit.Max) // refused requests count too, and junk may be anything
+func (w *Window) endCounted(now Time, s sighting, foreign int, othersSeen bool) int {
+	s.count = min(s.count, w.limit.Max) // refused requests may count too, and junk may be anything
 	w.overlap = w.flights.len()
 	w.period.observe(now, s, w.limit, w.overlap)
 	w.log.add(1, now, w.limit.Span)
 
-	first := !w.counts.known
-	unexplained := w.counts.counted(s)
-	if first { // whoever spent the rest may be gone
-		w.log.add(s.count-1, now, w.limit.Span)
-		w.counts.startAt(w.log.held() + w.overlap)
+	if !w.counts.known {
+		w.inherit(now, s)
 		return 0
 	}
-	foreign = max(unexplained, min(foreign, s.count-1))
-	if foreign > 0 || shared {
+	foreign = max(w.counts.counted(s), min(foreign, s.count-1))
+	if foreign > 0 {
 		w.log.add(foreign, now, w.limit.Span)
+		w.foreignUntil = now + w.limit.Span
+	}
+	if foreign > 0 || othersSeen {
 		w.counts.others(foreign)
 	}
 	return foreign
+}
+
+// inherit takes a window's first count. It is no sign of another user, since whoever spent the rest may be gone.
+func (w *Window) inherit(now Time, s sighting) {
+	if s.count > w.log.held()+w.overlap {
+		w.foreignUntil = now + w.limit.Span
+	}
+	w.log.add(s.count-1, now, w.limit.Span)
+	w.counts.counted(s)
+	w.counts.startAt(w.log.held() + w.overlap)
+}
+
+// mayHaveRefused reports whether a full window explains a 429 that asks to wait
+// until the given time. One that only our requests fill cannot, since we sent none too many.
+func (w *Window) mayHaveRefused(now, until Time) bool {
+	const rounding = 2 * time.Second // Riot rounds the time that is left, and adds a second
+	return now < w.foreignUntil && until-now <= w.limit.Span+rounding
 }
 
 // reopen believes a 429 about when the window will have room.

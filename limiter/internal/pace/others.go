@@ -7,34 +7,37 @@ import (
 	"github.com/riotlimit/riotlimit/limiter/internal/quota"
 )
 
-// Processes that share a key see each other in Riot's counts, one round trip
+// Processes on one key see each other in Riot's counts, one round trip
 // late. These rules cover what they have not seen yet.
 const (
-	marginShare = 0.03
-	minMargin   = 4
+	// The margin is this fraction of a window, and at least minMargin slots.
+	marginFraction = 0.03
+	minMargin      = 4
 	// Each 429 makes the margin half as large again, this many times at most.
 	maxGrowths = 3
+	// All the processes together may be this fraction of a window ahead of the even spread.
+	keyCredit = 0.4
 	// Others may spend much of a window in this time, so an older count says little.
 	// For this long, too, a new bucket keeps few requests in flight, and a request waits for a reply that is overdue.
 	freshFor = time.Second
 )
 
-// margin returns how many slots of w normal requests leave while the bucket is
-// shared. size is that of the main window.
+// margin returns how many slots of w normal requests leave while the key has
+// other users. size is that of the main window.
 func (p *Pace) margin(size int, w *quota.Window) int {
-	shared, refusals := p.bucket.Shared()
-	if !shared {
+	others := p.bucket.Others()
+	if !others.Seen {
 		return 0
 	}
-	margin := max(marginShare*float64(size), minMargin) * math.Pow(1.5, float64(min(refusals, maxGrowths)))
+	margin := max(marginFraction*float64(size), minMargin) * math.Pow(1.5, float64(min(others.Refusals, maxGrowths)))
 	return min(int(margin), w.Limit().Max/5)
 }
 
-// yield returns the gap of a process that shares the key.
+// yield returns the gap of a process beside others.
 //
 // Each process spreads all that is left as if it were alone, so together they
 // spend too fast, and the gap grows past the interval. Each then lengthens it by
-// the square of that ratio. All slow alike, which keeps their shares equal, as
+// the square of that ratio. All slow alike, which keeps their rates equal, as
 // long as none waits so long that it misses the rest of the window. None goes
 // faster than the nominal rate, since the others are making up for a stall too.
 func yield(gap, interval, timeLeft time.Duration) time.Duration {
@@ -42,10 +45,10 @@ func yield(gap, interval, timeLeft time.Duration) time.Duration {
 	return max(time.Duration(min(float64(gap)*ahead*ahead, float64(timeLeft/2+interval))), interval)
 }
 
-// keyIsAhead reports whether the processes together have already burst as much as one may alone.
+// keyIsAhead reports whether the processes together have used up the key's credit.
 func (s *spread) keyIsAhead() bool {
 	evenlyLeft := float64(s.reset.Likely-s.now) / float64(s.interval)
-	return s.margin > 0 && s.resetAhead() && evenlyLeft-float64(s.left) > fullCredit(s)
+	return s.margin > 0 && s.resetAhead() && evenlyLeft-float64(s.left) > max(keyCredit*float64(s.size), 1)
 }
 
 // besideOthersAt returns when a normal request may leave, given that other processes
@@ -74,12 +77,8 @@ func (p *Pace) urgentAt(s *spread) quota.Time {
 	}
 	at := p.fewInFlightAt(s, s.margin)
 	for _, w := range p.bucket.Windows() {
-		lookAt := p.lookAt(w, w.Reset())
-		if likely := w.Reset().Likely; p.bucket.SentAt() < likely { // one request may check whether the window has reset
-			lookAt = likely
-		}
 		keep := max(p.margin(s.size, w)-1, 0) / 2
-		at = max(at, min(w.RoomAt(s.now, keep+1), lookAt))
+		at = max(at, min(w.RoomAt(s.now, keep+1), p.bucket.NextLook(w, quota.AtLikelyReset)))
 	}
 	return at
 }
