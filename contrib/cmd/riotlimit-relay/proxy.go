@@ -2,10 +2,8 @@ package main
 
 import (
 	"log/slog"
-	"maps"
 	"net/http"
 	"net/http/httputil"
-	"strings"
 	"sync"
 )
 
@@ -34,13 +32,8 @@ func newProxy(transport http.RoundTripper, logger *slog.Logger) http.Handler {
 func rewrite(r *httputil.ProxyRequest) {
 	r.Out.URL.RawQuery = r.In.URL.RawQuery // ReverseProxy drops the parameters that it cannot parse
 	r.Out.Host = ""
-	r.Out.Header.Del("Cookie")  // a browser sends those of everything else on this host
-	r.Out.Header.Del("Referer") // a page's address may hold RELAY_TOKEN
-	maps.DeleteFunc(r.Out.Header, repeatsTokenParameter)
-	r.Out.Header.Del(gameHeader)
-	if strings.EqualFold(r.In.Header.Get("X-Rate-Budget"), noBudget) {
-		r.Out.Header.Del("X-Rate-Budget")
-	}
+	r.Out.Trailer = nil
+	trimHeaders(r.Out.Header)
 }
 
 // buffers saves ReverseProxy allocating 32 KiB for each response.

@@ -71,7 +71,7 @@ func TestGoClientHandsItsTermsToTheRelay(t *testing.T) {
 		start, errs := time.Now(), make(chan error, 3)
 		errs <- get("first", 0, riotlimit.WithDefaultBudget("worker"))
 		var limited *report.RateLimitError
-		if err := get("hurried", 3*time.Second); !errors.As(err, &limited) || time.Since(start) != 0 {
+		if err := get("hurried", 0, riotlimit.WithMaxWait(3*time.Second)); !errors.As(err, &limited) || time.Since(start) != 0 {
 			t.Errorf("got %v after %v, want the relay's 429 at once", err, time.Since(start))
 		}
 		if err := get("misspelt", 0, riotlimit.WithDefaultBudget("wroker")); fmt.Sprint(err) != "status 400" {

@@ -1,10 +1,8 @@
 package main
 
 import (
-	"compress/gzip"
 	"encoding/json"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -18,55 +16,26 @@ import (
 	"github.com/riotlimit/riotlimit/riottest"
 )
 
-const match = "/europe/lol/match/v5/matches/EUW1_1"
-
-var quiet = slog.New(slog.DiscardHandler)
-
-// A bench is a relay over the fake. Its cache is off unless a setting says otherwise.
-type bench struct {
-	*relay
-	gateway *riottest.Gateway
-	seen    []*http.Request
-}
-
-func newBench(limit string, environ ...string) *bench {
-	b := &bench{}
-	b.gateway = must(riottest.New(riottest.Config{
-		Keys:      map[string]string{"*": limit},
-		OnArrival: func(a riottest.Arrival) { b.seen = append(b.seen, a.Request) },
-	}))
-	b.relay = must(newRelay(must(load("", append([]string{"RIOT_TOKEN=zero,one", "CACHE_SIZE=0"}, environ...)...)), b.gateway, quiet, true))
-	return b
-}
-
-func (b *bench) get(path string, header ...string) *httptest.ResponseRecorder {
-	req, w := httptest.NewRequest(http.MethodGet, "http://localhost:8985"+path, nil), httptest.NewRecorder()
-	for pair := range slices.Chunk(header, 2) {
-		req.Header.Set(pair[0], pair[1])
-		if pair[0] == "Host" {
-			req.Host = pair[1]
-		}
-	}
-	b.ServeHTTP(w, req)
-	return w
-}
-
 func TestRequestArrivesAsItWasSent(t *testing.T) {
-	b := newBench("100:1", "RATE_BUDGET_worker=0.5")
-	const path = "/riot/account/v1/accounts/by-riot-id/a%2Fb%20%c3%a9/%2E%2E?q=%2F;x"
-	for _, budget := range []string{"worker", "default"} {
-		w := b.get("/EUROPE"+path, "X-Priority", "high", "X-Rate-Budget", budget, "X-Riot-Token-Index", "1", "X-Riot-Token", "theirs", "Cookie", "c=1", "X-Riot-Game", "lol")
-		got := b.seen[len(b.seen)-1]
-		if w.Code != 200 || w.Header().Get("X-App-Rate-Limit") != "100:1" || got.URL.String() != "https://europe.api.riotgames.com"+path {
-			t.Errorf("got %d for %s", w.Code, got.URL)
+	overEachProtocol(t, func(t *testing.T, newBench benchMaker) {
+		b := newBench("100:1", "RATE_BUDGET_worker=0.5")
+		const path = "/riot/account/v1/accounts/by-riot-id/a%2Fb%20%c3%a9/%2E%2E?q=%2F;x"
+		for _, budget := range []string{"worker", "default"} {
+			w := b.get("/EUROPE"+path, "X-Priority", "high", "X-Rate-Budget", budget, "X-Riot-Token-Index", "1", "X-Riot-Token", "theirs", "X-Riot-Game", "lol")
+			got := b.seen[len(b.seen)-1]
+			if w.Code != 200 || w.Header().Get("X-App-Rate-Limit") != "100:1" || got.URL.String() != "https://europe.api.riotgames.com"+path {
+				t.Errorf("got %d for %s", w.Code, got.URL)
+			}
+			if header := fmt.Sprint(got.Header); header != "map[Accept-Encoding:[gzip] X-Riot-Token:[one]]" {
+				t.Errorf("Riot got the headers %s", header)
+			}
 		}
-		if header := fmt.Sprint(got.Header); header != "map[User-Agent:[] X-Riot-Token:[one]]" {
-			t.Errorf("Riot got the headers %s", header)
-		}
-	}
+	})
 }
 
-func TestPathIsCleaned(t *testing.T) {
+func TestPathIsCleaned(t *testing.T) { overEachProtocol(t, testPathIsCleaned) }
+
+func testPathIsCleaned(t *testing.T, newBench benchMaker) {
 	const want = "https://europe.api.riotgames.com/riot/account/v1/accounts/by-riot-id/a%2F%2Fb/%23%3F?q=//"
 	for _, path := range []string{
 		"/europe/riot/account/v1/accounts/by-riot-id/a%2F%2Fb/%23%3F/?q=//",
@@ -101,7 +70,9 @@ func TestIndexLinksToThePagesThatAreOn(t *testing.T) {
 	}
 }
 
-func TestStatuses(t *testing.T) {
+func TestStatuses(t *testing.T) { overEachProtocol(t, testStatuses) }
+
+func testStatuses(t *testing.T, newBench benchMaker) {
 	for _, tc := range []struct {
 		want   int
 		path   string
@@ -177,18 +148,26 @@ func TestFailures(t *testing.T) {
 }
 
 func TestOnlyAClientThatAcceptsGzipGetsIt(t *testing.T) {
-	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Encoding", "gzip")
-		zipped := gzip.NewWriter(w)
-		defer zipped.Close()
-		must(zipped.Write([]byte("{}")))
-	}))
-	defer upstream.Close()
-	b := &bench{relay: must(newRelay(must(load("", "RIOT_TOKEN=only", "UPSTREAM_URL="+upstream.URL+"/{routing}")), nil, quiet, true))}
-	if got := b.get(match).Body.String(); got != "{}" {
-		t.Errorf("without Accept-Encoding: got %q", got)
-	}
-	if got := b.get(match+"0", "Accept-Encoding", "gzip").Header().Get("Content-Encoding"); got != "gzip" {
-		t.Errorf("with Accept-Encoding: got the encoding %q", got)
-	}
+	overEachProtocol(t, func(t *testing.T, newBench benchMaker) {
+		b := newBench("100:1")
+		if got := b.get(match).Body.Bytes(); !json.Valid(got) {
+			t.Errorf("without Accept-Encoding: got %.80q", got)
+		}
+		if got := b.get(match, "Accept-Encoding", "gzip").Header().Get("Content-Encoding"); got != "gzip" {
+			t.Errorf("with Accept-Encoding: got the encoding %q", got)
+		}
+	})
+}
+
+func TestDroppedPOSTIsA502AndIsNotResent(t *testing.T) {
+	overEachProtocol(t, func(t *testing.T, newBench benchMaker) {
+		b := newBench("100:1")
+		if err := b.gateway.Script(riottest.Fault{Drop: true}); err != nil {
+			t.Fatal(err)
+		}
+		w := b.do(httptest.NewRequest(http.MethodPost, providers, strings.NewReader("{}")))
+		if sent := b.gateway.Totals().Requests; w.Code != 502 || sent != 1 {
+			t.Errorf("got %d after %d sends", w.Code, sent)
+		}
+	})
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/subtle"
 	"errors"
 	"net/http"
-	"slices"
 	"strings"
 )
 
@@ -42,9 +41,4 @@ func (t relayToken) matches(given string) bool {
 	want := sha256.Sum256([]byte(t))
 	got := sha256.Sum256([]byte(given))
 	return subtle.ConstantTimeCompare(want[:], got[:]) == 1
-}
-
-// repeatsTokenParameter finds headers such as X-Forwarded-Uri, in which a proxy in front repeats the client's query.
-func repeatsTokenParameter(_ string, values []string) bool {
-	return slices.ContainsFunc(values, func(value string) bool { return strings.Contains(value, tokenParameter+"=") })
 }

@@ -6,7 +6,9 @@ import (
 	"testing"
 )
 
-func TestRelayToken(t *testing.T) {
+func TestRelayToken(t *testing.T) { overEachProtocol(t, testRelayToken) }
+
+func testRelayToken(t *testing.T, newBench benchMaker) {
 	const (
 		token = "s3cret"
 		rso   = "/europe/riot/account/v1/accounts/me"
