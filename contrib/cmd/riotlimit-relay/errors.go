@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/riotlimit/riotlimit/internal/call"
 	"github.com/riotlimit/riotlimit/report"
 )
 
@@ -28,13 +29,15 @@ func explain(w http.ResponseWriter, req *http.Request, err error, logger *slog.L
 	case errors.Is(context.Cause(req.Context()), errShuttingDown):
 		w.Header().Set("Retry-After", "1")
 		writeError(w, http.StatusServiceUnavailable, errShuttingDown.Error())
-	case req.Context().Err() != nil: // a client that closed only its writing half still reads this
+	case errors.Is(req.Context().Err(), context.Canceled): // a client that closed only its writing half still reads this
 		writeError(w, statusClientClosed, "the client closed its side of the connection before the reply")
 	case errors.As(err, &refused):
 		w.Header().Set("Retry-After", strconv.Itoa(max(int(math.Ceil(refused.Wait.Seconds())), 1)))
 		writeError(w, http.StatusTooManyRequests, err.Error())
 	case errors.Is(err, report.ErrBadRequest):
 		writeError(w, http.StatusBadRequest, optionsAsSettings.Replace(err.Error()))
+	case req.Context().Err() != nil: // the client chose this deadline, so it is no news for the log
+		writeError(w, http.StatusGatewayTimeout, call.TimeoutHeader+" passed before Riot answered")
 	case timedOut(err):
 		logger.Warn("no reply from upstream", "error", err)
 		writeError(w, http.StatusGatewayTimeout, "Riot did not answer in time")

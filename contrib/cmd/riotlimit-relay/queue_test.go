@@ -56,8 +56,8 @@ func TestGoClientHandsItsTermsToTheRelay(t *testing.T) {
 		defer server.Close()
 		defer base.CloseIdleConnections()
 		transport := must(riotlimit.New(base, riotlimit.WithBaseURL("http://localhost/{routing}"), riotlimit.WithoutLimiting(), riotlimit.WithRateLimitErrors()))
-		get := func(name string, timeout time.Duration, options ...riotlimit.Option) error {
-			client := &http.Client{Transport: must(transport.With(options...)), Timeout: timeout}
+		get := func(name string, options ...riotlimit.Option) error {
+			client := &http.Client{Transport: must(transport.With(options...))}
 			resp, err := client.Get("https://europe.api.riotgames.com/lol/match/v5/matches/EUW1_1?" + name)
 			if err == nil && resp.StatusCode != http.StatusOK {
 				err = fmt.Errorf("status %d", resp.StatusCode)
@@ -69,17 +69,17 @@ func TestGoClientHandsItsTermsToTheRelay(t *testing.T) {
 		}
 
 		start, errs := time.Now(), make(chan error, 3)
-		errs <- get("first", 0, riotlimit.WithDefaultBudget("worker"))
+		errs <- get("first", riotlimit.WithDefaultBudget("worker"))
 		var limited *report.RateLimitError
-		if err := get("hurried", 0, riotlimit.WithMaxWait(3*time.Second)); !errors.As(err, &limited) || time.Since(start) != 0 {
+		if err := get("hurried", riotlimit.WithMaxWait(3*time.Second)); !errors.As(err, &limited) || time.Since(start) != 0 {
 			t.Errorf("got %v after %v, want the relay's 429 at once", err, time.Since(start))
 		}
-		if err := get("misspelt", 0, riotlimit.WithDefaultBudget("wroker")); fmt.Sprint(err) != "status 400" {
+		if err := get("misspelt", riotlimit.WithDefaultBudget("wroker")); fmt.Sprint(err) != "status 400" {
 			t.Errorf("got %v for a budget that the relay does not know", err)
 		}
-		go func() { errs <- get("normal", 0) }()
+		go func() { errs <- get("normal") }()
 		synctest.Wait()
-		go func() { errs <- get("urgent", 0, riotlimit.WithDefaultPriority(priority.High)) }()
+		go func() { errs <- get("urgent", riotlimit.WithDefaultPriority(priority.High)) }()
 		if err := errors.Join(<-errs, <-errs, <-errs); err != nil {
 			t.Error(err)
 		}

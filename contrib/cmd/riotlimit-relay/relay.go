@@ -56,7 +56,7 @@ func newRelay(s settings, base http.RoundTripper, logger *slog.Logger, onLoopbac
 	}
 	r := &relay{
 		transport:  transport,
-		proxy:      newProxy(transport, logger),
+		proxy:      withDeadline(newProxy(transport, logger)),
 		pages:      newPages(swaggerPage, metricsPage),
 		onLoopback: onLoopback,
 	}
