@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/riotlimit/riotlimit/internal/call"
 	"github.com/riotlimit/riotlimit/internal/route"
 	"github.com/riotlimit/riotlimit/internal/spec"
 )
@@ -35,8 +36,9 @@ type (
 		Schema      schema `json:"schema"`
 	}
 	schema struct {
-		Type spec.Kind `json:"type"`
-		Enum []string  `json:"enum,omitempty"`
+		Type    spec.Kind `json:"type"`
+		Enum    []string  `json:"enum,omitempty"`
+		Default string    `json:"default,omitempty"`
 	}
 )
 
@@ -68,38 +70,60 @@ func describeRelay(budgets []string, demo bool) document {
 		if doc.Paths[path] == nil {
 			doc.Paths[path] = map[string]operation{}
 		}
-		doc.Paths[path][strings.ToLower(op.Verb)] = describeOperation(op, headers)
+		doc.Paths[path][strings.ToLower(op.Verb)] = describeOperation(op, path, headers)
 	}
 	return doc
 }
 
 // relayHeaders are those that any request may have.
 func relayHeaders(budgets []string) []parameter {
-	header := func(name, description string, choices ...string) parameter {
-		return parameter{Name: name, In: "header", Description: description, Schema: schema{spec.String, choices}}
-	}
-	all := []parameter{header("X-Priority", "high goes first", "high", "normal")}
+	all := []parameter{headerInput("X-Priority", "high goes first", "high", "normal")}
 	if len(budgets) > 0 {
 		// The page shows choices as plain text, but would render a description as Markdown.
-		all = append(all, header("X-Rate-Budget", "The budget to spend from", slices.Sorted(slices.Values(budgets))...))
+		all = append(all, headerInput(budgetHeader, "The budget to spend from", slices.Sorted(slices.Values(budgets))...))
 	}
 	return append(all,
-		header("X-Rate-Tenant", "Whom the call is for: any name"),
-		header("X-Max-Wait", "Refuse the call if it would wait longer than this, such as 3s"),
-		header("X-Riot-Token-Index", "Which key to use, from 0"))
+		headerInput("X-Rate-Tenant", "Whom the call is for: any name"),
+		headerInput("X-Max-Wait", "Refuse the call if it would wait longer than this, such as 3s"),
+		headerInput(call.TimeoutHeader, "Give up when the whole call has taken this long, such as 10s"),
+		headerInput("X-Riot-Token-Index", "Which key to use, from 0"))
 }
 
-func describeOperation(op route.Operation, headers []parameter) operation {
+func headerInput(name, description string, choices ...string) parameter {
+	return parameter{Name: name, In: "header", Description: description, Schema: schema{Type: spec.String, Enum: choices}}
+}
+
+// urlInputs returns the inputs of a path in the order in which they stand in it, and then those of the query.
+func urlInputs(path string, contract spec.Operation) []parameter {
+	region := spec.Parameter{Name: "region", In: "path", Required: true, Type: &spec.Type{Kind: spec.String, Enum: contract.Regions}}
+	var inputs []parameter
+	for _, p := range append([]spec.Parameter{region}, contract.Parameters...) {
+		input := parameter{Name: p.Name, In: p.In, Required: p.Required, Schema: schema{Type: p.Type.Kind, Enum: p.Type.Enum}}
+		if p.Required && len(p.Type.Enum) > 0 {
+			// Without a default, a drop-down shows its first choice but has no value, and Execute does nothing.
+			input.Schema.Default = p.Type.Enum[0]
+		}
+		inputs = append(inputs, input)
+	}
+	place := func(p parameter) int {
+		before, _, _ := strings.Cut(path, "{"+p.Name+"}") // all of the path, for an input of the query
+		return len(before)
+	}
+	slices.SortStableFunc(inputs, func(a, b parameter) int { return place(a) - place(b) })
+	return inputs
+}
+
+func describeOperation(op route.Operation, path string, headers []parameter) operation {
 	api, name, _ := strings.Cut(op.Name, ".")
 	contract := spec.Operations[op.Name]
 	o := operation{
 		ID: op.Name, Summary: name, Tags: []string{api},
-		Parameters: []parameter{{Name: "region", In: "path", Required: true, Schema: schema{spec.String, contract.Regions}}},
+		Parameters: urlInputs(path, contract),
 		Security:   json.RawMessage(keySecurityJSON),
 		Responses:  json.RawMessage(responsesJSON),
 	}
-	for _, p := range contract.Parameters {
-		o.Parameters = append(o.Parameters, parameter{Name: p.Name, In: p.In, Required: p.Required, Schema: schema{p.Type.Kind, p.Type.Enum}})
+	if strings.HasPrefix(op.Path, "/riot/") && !op.RSO { // any other path names its game, or takes no key
+		o.Parameters = append(o.Parameters, headerInput(gameHeader, "The game whose key to use; the IDs in the reply work only with that key", games...))
 	}
 	o.Parameters = append(o.Parameters, headers...)
 	if op.RSO {

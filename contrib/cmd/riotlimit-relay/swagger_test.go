@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -39,10 +40,43 @@ func TestSwaggerForm(t *testing.T) {
 	got := formOf(doc.Paths["/{region}/val/console/ranked/v1/leaderboards/by-act/{actId}"]["get"])
 	want := []string{
 		"region* ap eu na", "actId*", "platformType* playstation xbox", "startIndex", "size",
-		"X-Priority high normal", "X-Rate-Budget crawl site", "X-Rate-Tenant", "X-Max-Wait", "X-Riot-Token-Index",
+		"X-Priority high normal", "X-Rate-Budget crawl site", "X-Rate-Tenant", "X-Max-Wait", "X-Timeout", "X-Riot-Token-Index",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestSwaggerRiotIDForm(t *testing.T) {
+	got := formOf(swaggerPage(t, nil, false).Paths["/{region}/riot/account/v1/accounts/by-riot-id/{gameName}/{tagLine}"]["get"])
+	want := []string{"gameName*", "tagLine*", "X-Riot-Game lol lor riftbound tft tournament val"}
+	if !slices.Equal(got[1:4], want) {
+		t.Errorf("got %q, want %q after the region", got, want)
+	}
+}
+
+func TestSwaggerInputsAreInThePathsOrder(t *testing.T) {
+	for path, verbs := range swaggerPage(t, nil, false).Paths {
+		for _, op := range verbs {
+			for i, name := range regexp.MustCompile(`{(\w+)}`).FindAllStringSubmatch(path, -1) {
+				if op.Parameters[i].Name != name[1] {
+					t.Errorf("%s has the form %q", path, formOf(op))
+				}
+			}
+		}
+	}
+}
+
+// Swagger UI sends nothing while a required drop-down has no value.
+func TestSwaggerRequiredDropDownsStartWithAValue(t *testing.T) {
+	for path, verbs := range swaggerPage(t, []string{"crawl"}, false).Paths {
+		for _, op := range verbs {
+			for _, p := range op.Parameters {
+				if chosen := slices.Contains(p.Schema.Enum, p.Schema.Default); len(p.Schema.Enum) > 0 && chosen != p.Required {
+					t.Errorf("%s: %s starts with %q", path, p.Name, p.Schema.Default)
+				}
+			}
+		}
 	}
 }
 
