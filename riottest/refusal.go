@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/riotlimit/riotlimit/internal/route"
 	"github.com/riotlimit/riotlimit/internal/spec"
 )
 
@@ -37,6 +38,8 @@ func checkRoute(a Arrival) *refusal {
 		return &refusal{http.StatusForbidden, fmt.Sprintf("Forbidden - Riot has no operation %s %s", a.Request.Method, a.Request.URL.EscapedPath())}
 	case !slices.Contains(op.Regions, a.Host):
 		return &refusal{http.StatusForbidden, fmt.Sprintf("Forbidden - %s is not served on %s; use one of %s", a.Operation, a.Host, strings.Join(op.Regions, ", "))}
+	case a.Key != "" && route.Find(a.Request.Method, a.Request.URL).TakesBearer():
+		return &refusal{http.StatusUnauthorized, fmt.Sprintf("Unauthorized - %s takes a player's token in Authorization: Bearer, and no key", a.Operation)}
 	}
 	return nil
 }

@@ -49,3 +49,14 @@ func TestStrictRefusesWhatRiotDoesNotServe(t *testing.T) {
 	}
 	equal(t, "the first call that counts", ask(strict.gateway, europe+match+"?api_key=k"), "200 1:1")
 }
+
+func TestStrictWantsABearerForRSO(t *testing.T) {
+	const me = europe + "/riot/account/v1/accounts/me"
+	c := newClient(t, riottest.Config{Strict: true})
+	resp, body := c.do(http.MethodGet, me)
+	equal(t, "with a key", resp.StatusCode, http.StatusUnauthorized)
+	equal(t, "with a key", body, riotError(401, "Unauthorized - account-v1.getByAccessToken takes a player's token in Authorization: Bearer, and no key"))
+
+	resp, _ = c.with("X-Riot-Token", "").with("Authorization", "Bearer token").do(http.MethodGet, me)
+	equal(t, "with a bearer", resp.StatusCode, http.StatusOK)
+}

@@ -46,6 +46,10 @@ func (s service) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		writeError(w, http.StatusBadRequest, "Bad Request - Exception decrypting "+r.PlayerID)
 		return
 	}
+	if hasBrokenJSON(req) {
+		writeError(w, http.StatusBadRequest, "Bad Request - The body is not valid JSON")
+		return
+	}
 	w.Header().Set("Content-Type", jsonType)
 	if r.Index == route.Unlisted {
 		_, _ = io.WriteString(w, "{}")
@@ -58,6 +62,12 @@ func (s service) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		about.match = matchFor(id)
 	}
 	writeReply(w, about)
+}
+
+// hasBrokenJSON lets an empty body pass, so that a test need not make one up.
+func hasBrokenJSON(req *http.Request) bool {
+	body, _ := io.ReadAll(req.Body) // the gateway has put it in memory
+	return len(body) > 0 && !json.Valid(body)
 }
 
 // player returns whom a request is about.

@@ -51,7 +51,11 @@ func (c client) with(name, value string) client {
 
 func (c client) do(verb, url string) (*http.Response, string) {
 	c.t.Helper()
-	req := httptest.NewRequest(verb, url, nil)
+	return c.send(httptest.NewRequest(verb, url, nil))
+}
+
+func (c client) send(req *http.Request) (*http.Response, string) {
+	c.t.Helper()
 	req.Header = c.header
 	resp, err := c.gateway.RoundTrip(req)
 	if err != nil {
@@ -145,9 +149,13 @@ func checkShape(t *testing.T, where string, want *spec.Type, raw json.RawMessage
 }
 
 func TestEveryOperationAnswersInItsShape(t *testing.T) {
-	c := newClient(t, riottest.Config{Strict: true})
+	withKey := newClient(t, riottest.Config{Strict: true})
 	placeholder := regexp.MustCompile(`{\w+}`)
 	for _, op := range route.Table {
+		c := withKey
+		if op.RSO {
+			c = c.with("X-Riot-Token", "").with("Authorization", "Bearer token")
+		}
 		for _, value := range []string{"1", "-9223372036854775808", "9223372036854775807", "%22%5C%2F%00%FF"} {
 			contract := spec.Operations[op.Name]
 			url := "https://" + contract.Regions[0] + route.Domain + placeholder.ReplaceAllString(op.Path, value)
@@ -278,5 +286,13 @@ func TestEachKeyHasItsOwnPUUIDs(t *testing.T) {
 		if resp.StatusCode != http.StatusBadRequest || !strings.Contains(body, "Exception decrypting "+puuid) {
 			t.Errorf("another key got %s and %s", resp.Status, body)
 		}
+	}
+}
+
+func TestBrokenJSONIsABadRequest(t *testing.T) {
+	c := newClient(t, riottest.Config{})
+	for body, want := range map[string]int{`{"region":"EUW"}`: 200, "": 200, `{"region":`: 400, "{} {}": 400} {
+		resp, _ := c.send(httptest.NewRequest(http.MethodPost, europe+"/lol/tournament/v5/providers", strings.NewReader(body)))
+		equal(t, "the status for "+body, resp.StatusCode, want)
 	}
 }
