@@ -28,6 +28,7 @@ type Collector struct {
 	admissions, budgetAdmissions, replies, retries, rateLimited, cacheUses *prometheus.CounterVec
 	wait, upstream                                                         *prometheus.HistogramVec
 	depth, remaining, limit, budgetRemaining, rejected                     *prometheus.Desc
+	methodRemaining, methodLimit, pause                                    *prometheus.Desc
 
 	started sync.Map // of each seriesSet whose counters exist
 }
@@ -61,6 +62,9 @@ func NewCollector(registry *limiter.Registry) *Collector {
 		budgetRemaining:  gauge("riotlimit_budget_remaining", "Requests left in a budget's share of an application window.", "key", "host", "budget", "window_seconds"),
 		rejected:         gauge("riotlimit_key_rejected", "1 while Riot keeps rejecting a key.", "key"),
 		limit:            gauge("riotlimit_quota_limit", "Requests that an application window allows.", "key", "host", "window_seconds"),
+		methodRemaining:  gauge("riotlimit_method_remaining", "Requests left in a method's window.", "key", "host", "operation", "window_seconds"),
+		methodLimit:      gauge("riotlimit_method_limit", "Requests that a method's window allows.", "key", "host", "operation", "window_seconds"),
+		pause:            gauge("riotlimit_pause_seconds", "Time left of a pause, while it lasts. Without an operation, it holds all of them.", "key", "host", "operation"),
 	}
 }
 
@@ -128,7 +132,7 @@ func (c *Collector) Describe(out chan<- *prometheus.Desc) {
 	for _, v := range c.vectors() {
 		v.Describe(out)
 	}
-	for _, d := range []*prometheus.Desc{c.depth, c.remaining, c.limit, c.budgetRemaining, c.rejected} {
+	for _, d := range []*prometheus.Desc{c.depth, c.remaining, c.limit, c.budgetRemaining, c.rejected, c.methodRemaining, c.methodLimit, c.pause} {
 		out <- d
 	}
 }

@@ -76,6 +76,8 @@ func TestMetrics(t *testing.T) {
 		`riotlimit_cache_requests_total{host="europe",result="merged"} 0`,
 		`riotlimit_key_rejected{key="key-cb75621a"} 0`,
 		`riotlimit_admissions_total{host="europe",outcome="admitted",priority="normal"} 3`,
+		`riotlimit_method_limit{host="europe",key="key-cb75621a",operation="match-v5.getMatch",window_seconds="10"} 2000`,
+		`riotlimit_method_remaining{host="europe",key="key-cb75621a",operation="match-v5.getMatch",window_seconds="10"} 1997`,
 		`riotlimit_queue_depth{host="europe",priority="normal"} 1`,
 		`riotlimit_queue_wait_seconds_count{host="europe",priority="normal"} 3`,
 		`riotlimit_quota_limit{host="europe",key="key-cb75621a",window_seconds="60"} 3`,
@@ -87,6 +89,18 @@ func TestMetrics(t *testing.T) {
 		if !strings.Contains(page, line+"\n") {
 			t.Errorf("the page lacks %s", line)
 		}
+	}
+}
+
+func TestPauseShowsWhileItLasts(t *testing.T) {
+	for limitType, operation := range map[string]string{"application": "", "method": "match-v5.getMatch"} {
+		page := scrape(t, limitType, func(get func(string)) { go get(match) })
+		if line := `riotlimit_pause_seconds{host="europe",key="key-cb75621a",operation="` + operation + `"} 1`; !strings.Contains(page, line) {
+			t.Errorf("the page lacks %s", line)
+		}
+	}
+	if strings.Contains(busyPage(t), "riotlimit_pause_seconds") {
+		t.Error("a pause that has ended is on the page")
 	}
 }
 

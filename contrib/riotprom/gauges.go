@@ -1,6 +1,7 @@
 package riotprom
 
 import (
+	"math"
 	"strconv"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -9,45 +10,56 @@ import (
 	"github.com/riotlimit/riotlimit/priority"
 )
 
-// collectGauges reports the registry's snapshot.
-func (c *Collector) collectGauges(out chan<- prometheus.Metric) {
-	gauge := func(d *prometheus.Desc, value int, labels ...string) {
-		out <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, float64(value), labels...)
-	}
-	seconds := func(w limiter.WindowState) string { return strconv.Itoa(int(w.Span.Seconds())) }
-	depths, rejected := map[string]limiter.Queued{}, map[string]int{}
-	for _, h := range c.registry.Snapshot() {
-		host := c.hosts.label(h.Host)
-		depths[host] = limiter.Queued{Normal: depths[host].Normal + h.Queued.Normal, High: depths[host].High + h.Queued.High}
-		if host != h.Host {
-			continue // quotas of different hosts do not add up
-		}
-		keys := map[string]bool{}
+// gauges is where a scrape's gauges go.
+type gauges chan<- prometheus.Metric
+
+func (g gauges) set(d *prometheus.Desc, value int, labels ...string) {
+	g <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, float64(value), labels...)
+}
+
+// collectGauges reports the snapshot.
+func (c *Collector) collectGauges(g gauges) {
+	rejected := map[string]int{}
+	for _, h := range c.Snapshot() {
+		g.set(c.depth, h.Queued.Normal, h.Host, priority.Normal.String())
+		g.set(c.depth, h.Queued.High, h.Host, priority.High.String())
 		for _, b := range h.Buckets {
-			if b.Operation != "" || keys[b.Key] || len(keys) == mostKeys {
-				continue
-			}
-			keys[b.Key] = true
 			rejected[b.Key] = 0
 			if b.Benched {
 				rejected[b.Key] = 1
 			}
-			for _, w := range b.Windows {
-				gauge(c.remaining, w.Remaining, b.Key, host, seconds(w))
-				gauge(c.limit, w.Limit, b.Key, host, seconds(w))
+			if b.Pause > 0 {
+				g.set(c.pause, int(math.Ceil(b.Pause.Seconds())), b.Key, h.Host, b.Operation)
 			}
-			for name, windows := range b.Budgets {
-				for _, w := range windows {
-					gauge(c.budgetRemaining, w.Remaining, b.Key, host, budgetLabel(name), seconds(w))
-				}
+			if b.Operation == "" {
+				c.collectApplication(g, h.Host, b)
+			} else {
+				c.collectMethod(g, h.Host, b)
 			}
 		}
 	}
-	for host, queued := range depths {
-		gauge(c.depth, queued.Normal, host, priority.Normal.String())
-		gauge(c.depth, queued.High, host, priority.High.String())
-	}
 	for key, value := range rejected {
-		gauge(c.rejected, value, key)
+		g.set(c.rejected, value, key)
 	}
 }
+
+func (c *Collector) collectApplication(g gauges, host string, b limiter.BucketState) {
+	for _, w := range b.Windows {
+		g.set(c.remaining, w.Remaining, b.Key, host, windowLabel(w))
+		g.set(c.limit, w.Limit, b.Key, host, windowLabel(w))
+	}
+	for name, windows := range b.Budgets {
+		for _, w := range windows {
+			g.set(c.budgetRemaining, w.Remaining, b.Key, host, budgetLabel(name), windowLabel(w))
+		}
+	}
+}
+
+func (c *Collector) collectMethod(g gauges, host string, b limiter.BucketState) {
+	for _, w := range b.Windows {
+		g.set(c.methodRemaining, w.Remaining, b.Key, host, b.Operation, windowLabel(w))
+		g.set(c.methodLimit, w.Limit, b.Key, host, b.Operation, windowLabel(w))
+	}
+}
+
+func windowLabel(w limiter.WindowState) string { return strconv.Itoa(int(w.Span.Seconds())) }

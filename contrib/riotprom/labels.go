@@ -39,9 +39,10 @@ func (h *hostLabels) label(host string) string {
 	return host
 }
 
-// operationLabel keeps Riot's names. An unlisted operation is named by a verb, a space and a path.
+// operationLabel keeps Riot's names. An unlisted operation is named by a verb, a space and a path,
+// or once a host has too many of them, "overflow".
 func operationLabel(operation string) string {
-	if strings.Contains(operation, " ") {
+	if strings.Contains(operation, " ") || operation == "overflow" {
 		return other
 	}
 	return operation
