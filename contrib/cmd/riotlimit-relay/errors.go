@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"net/http"
 	"strconv"
 	"strings"
@@ -32,7 +31,7 @@ func explain(w http.ResponseWriter, req *http.Request, err error, logger *slog.L
 	case errors.Is(req.Context().Err(), context.Canceled): // a client that closed only its writing half still reads this
 		writeError(w, statusClientClosed, "the client closed its side of the connection before the reply")
 	case errors.As(err, &refused):
-		w.Header().Set("Retry-After", strconv.Itoa(max(int(math.Ceil(refused.Wait.Seconds())), 1)))
+		w.Header().Set("Retry-After", strconv.Itoa(max(wholeSeconds(refused.Wait), 1)))
 		writeError(w, http.StatusTooManyRequests, err.Error())
 	case errors.Is(err, report.ErrBadRequest):
 		writeError(w, http.StatusBadRequest, optionsAsSettings.Replace(err.Error()))

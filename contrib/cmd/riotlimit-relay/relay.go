@@ -38,6 +38,7 @@ func newRelay(s settings, base http.RoundTripper, logger *slog.Logger, onLoopbac
 	options = append(options, s.keys.options()...)
 	options = append(options, s.options...)
 
+	front := frontPage{Demo: s.demo, Swagger: s.EnableSwagger}
 	var swaggerPage, metricsPage http.Handler
 	if s.EnableSwagger {
 		swaggerPage = swagger(s.budgets, s.demo)
@@ -45,6 +46,7 @@ func newRelay(s settings, base http.RoundTripper, logger *slog.Logger, onLoopbac
 	if s.EnableMetrics {
 		collector := riotprom.NewCollector(registry)
 		options = append(options, riotlimit.WithHooks(collector.Hooks()))
+		front.snapshot = collector.Snapshot
 		metrics := prometheus.NewRegistry()
 		metrics.MustRegister(collector, collectors.NewGoCollector())
 		metricsPage = promhttp.HandlerFor(metrics, promhttp.HandlerOpts{})
@@ -57,7 +59,7 @@ func newRelay(s settings, base http.RoundTripper, logger *slog.Logger, onLoopbac
 	r := &relay{
 		transport:  transport,
 		proxy:      withDeadline(newProxy(transport, logger)),
-		pages:      newPages(swaggerPage, metricsPage),
+		pages:      newPages(front, swaggerPage, metricsPage),
 		onLoopback: onLoopback,
 	}
 	r.reloadable.Store(&reloadable{s.RelayToken, s.keys.defaultGame})
