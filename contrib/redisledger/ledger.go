@@ -31,6 +31,9 @@ import (
 // prefix carries the version of the stored layout.
 const prefix = "riotlimit:v1:"
 
+// longestSettleWait is ample for a command to leave on the connection that its claim has opened.
+const longestSettleWait = 100 * time.Millisecond
+
 var (
 	//go:embed ledger.lua
 	source string
@@ -106,10 +109,37 @@ func (l *Ledger) Claim(ctx context.Context, claim limiter.Claim) (limiter.Grant,
 	claimed := err == nil
 	return limiter.Grant{Settle: func(s limiter.Settlement) {
 		settle := l.settlement(e, s)
-		if !claimed || l.outage.active(settle) || settle(context.Background()) != nil {
+		if !claimed || l.outage.active(settle) {
 			l.outage.owe(settle, claim.Lease)
+			return
 		}
+		l.waitBriefly(ctx, func() {
+			if settle(context.Background()) != nil {
+				l.outage.owe(settle, claim.Lease)
+			}
+		})
 	}}, err
+}
+
+// waitBriefly runs settle in the background. It waits a little, since the process
+// may exit once its call returns, but leaves the caller the time to read its reply.
+// A cancelled caller waits too: after Ctrl-C, its process is about to exit.
+func (l *Ledger) waitBriefly(ctx context.Context, settle func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		settle()
+	}()
+	wait := longestSettleWait
+	if deadline, ok := ctx.Deadline(); ok {
+		wait = min(wait, time.Until(deadline)/10)
+	}
+	timer := l.clock.NewTimer(wait)
+	defer timer.Stop()
+	select {
+	case <-done:
+	case <-timer.Chan():
+	}
 }
 
 // settlement returns the command that settles a request which has just ended. It may run much later.

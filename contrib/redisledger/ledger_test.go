@@ -19,6 +19,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/riotlimit/riotlimit"
+	"github.com/riotlimit/riotlimit/cache"
 	"github.com/riotlimit/riotlimit/contrib/redisledger"
 	"github.com/riotlimit/riotlimit/headers"
 	"github.com/riotlimit/riotlimit/limiter"
@@ -56,6 +57,7 @@ type bridge struct {
 	trips         atomic.Int64
 	down, stalled atomic.Bool
 	resends       atomic.Bool // each script runs twice, as when its first reply is lost
+	roundTrip     time.Duration
 
 	mu   sync.Mutex // one script at a time
 	jobs chan func()
@@ -87,6 +89,7 @@ func (b *bridge) outside(ctx context.Context, run func(context.Context) *redis.C
 	case b.down.Load():
 		return redis.NewCmdResult(nil, errors.New("connection refused"))
 	}
+	time.Sleep(b.roundTrip)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.catchUp()
@@ -337,6 +340,66 @@ func TestCallerDoesNotWaitForAStalledRedis(t *testing.T) {
 		within(t, "wait once Redis is known to be down", must(get(t.Context(), process)).Queued, 0, 0)
 		time.Sleep(2 * time.Minute) // the retries end
 	})
+}
+
+func TestStallWhileSettlingLeavesTheCallerItsTime(t *testing.T) {
+	const untilTheReply = 200 * ms
+	for name, tc := range map[string]struct {
+		timeout, riotDelay, within time.Duration
+		want                       error
+	}{
+		"a reply":               {timeout: 500 * ms, within: untilTheReply + 30*ms},
+		"a reply, just in time": {timeout: 210 * ms, within: untilTheReply + ms},
+		"a distant deadline":    {timeout: time.Hour, within: untilTheReply + 100*ms},
+		"no reply":              {timeout: 500 * ms, riotDelay: 10 * second, within: 500 * ms, want: context.DeadlineExceeded},
+	} {
+		for layers, options := range map[string][]riotlimit.Option{"": nil, ", with a cache": {riotlimit.WithCache(cache.Config{})}} {
+			t.Run(name+layers, func(t *testing.T) {
+				play(t, "100:10", func(t *testing.T, f *fleet) {
+					f.gateway = must(riottest.New(riottest.Config{
+						Latency:   func() (there, back time.Duration) { return 0, untilTheReply + tc.riotDelay },
+						OnArrival: func(riottest.Arrival) { f.stalled.Store(true) },
+					}))
+					ctx, cancel := context.WithTimeout(t.Context(), tc.timeout)
+					defer cancel()
+					start := time.Now()
+					if _, err := get(ctx, f.process(options...)); !errors.Is(err, tc.want) {
+						t.Errorf("got %v, want %v", err, tc.want)
+					}
+					within(t, "the call", time.Since(start), 0, tc.within)
+
+					f.stalled.Store(false)
+					time.Sleep(10 * second)
+					within(t, "requests still in flight", f.leases(), 0, 0)
+				})
+			})
+		}
+	}
+}
+
+// leases counts the requests that Redis takes to be in flight, since they are not settled.
+func (f *fleet) leases() (n int) {
+	for _, endsAt := range must(f.server.SortedSet(f.server.Keys()[0])) {
+		if time.Until(time.UnixMilli(int64(endsAt))) > 30*second {
+			n++
+		}
+	}
+	return n
+}
+
+// A script may exit as soon as its last call returns, also after Ctrl-C.
+func TestCallIsSettledWhenItReturns(t *testing.T) {
+	for _, cancelAfter := range []time.Duration{time.Minute, 60 * ms} {
+		play(t, "100:10", func(t *testing.T, f *fleet) {
+			f.roundTrip = 20 * ms
+			ctx, cancel := context.WithTimeout(t.Context(), 5*second)
+			defer time.AfterFunc(cancelAfter, cancel).Stop()
+			if _, err := get(ctx, f.process()); errors.Is(err, context.Canceled) != (cancelAfter < second) {
+				t.Errorf("got %v with a cancellation after %v", err, cancelAfter)
+			}
+			within(t, "requests still in flight", f.leases(), 0, 0)
+		})
+	}
 }
 
 func TestPauseIsShared(t *testing.T) {
