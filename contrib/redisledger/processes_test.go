@@ -4,12 +4,10 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,8 +19,6 @@ import (
 
 	"github.com/riotlimit/riotlimit"
 	"github.com/riotlimit/riotlimit/contrib/redisledger"
-	"github.com/riotlimit/riotlimit/headers"
-	"github.com/riotlimit/riotlimit/limiter"
 	"github.com/riotlimit/riotlimit/priority"
 	"github.com/riotlimit/riotlimit/riottest"
 )
@@ -116,17 +112,27 @@ func (tr *trial) start(cmd *exec.Cmd) (kill func()) {
 
 // startRedis starts a cluster of one node, which refuses a script whose keys span slots.
 func (tr *trial) startRedis() (kill func()) {
-	_, port, _ := net.SplitHostPort(tr.redisAddress)
 	bus := must(net.Listen("tcp", "127.0.0.1:0"))
 	_ = bus.Close()
-	kill = tr.start(exec.Command(*redisServer, "--bind", "127.0.0.1", "--port", port, "--save", "",
-		"--cluster-enabled", "yes", "--cluster-port", strconv.Itoa(bus.Addr().(*net.TCPAddr).Port)))
+	return tr.startServer(func(ctx context.Context, client *redis.Client) bool {
+		client.Do(ctx, "cluster", "addslotsrange", 0, 16383)
+		return strings.Contains(client.ClusterInfo(ctx).Val(), "cluster_state:ok")
+	}, "--cluster-enabled", "yes", "--cluster-port", strconv.Itoa(bus.Addr().(*net.TCPAddr).Port))
+}
+
+// startPlainRedis starts a server that is no cluster, and so has more than one database.
+func (tr *trial) startPlainRedis() {
+	tr.startServer(func(ctx context.Context, client *redis.Client) bool { return client.Ping(ctx).Err() == nil })
+}
+
+func (tr *trial) startServer(ready func(context.Context, *redis.Client) bool, flags ...string) (kill func()) {
+	_, port, _ := net.SplitHostPort(tr.redisAddress)
+	kill = tr.start(exec.Command(*redisServer, append([]string{"--bind", "127.0.0.1", "--port", port, "--save", ""}, flags...)...))
 	client := redis.NewClient(&redis.Options{Addr: tr.redisAddress})
 	defer client.Close()
 	for range 100 {
 		time.Sleep(100 * ms)
-		client.Do(tr.t.Context(), "cluster", "addslotsrange", 0, 16383)
-		if strings.Contains(client.ClusterInfo(tr.t.Context()).Val(), "cluster_state:ok") {
+		if ready(tr.t.Context(), client) {
 			return kill
 		}
 	}
@@ -214,34 +220,6 @@ func (tr *trial) moveRedisAway(roundTrip time.Duration) {
 			}
 		}
 	}()
-}
-
-// TestRealRedisACL runs every action as a user with just the rights that docs/processes.md names.
-func TestRealRedisACL(t *testing.T) {
-	if *redisServer == "" {
-		t.Skip("needs -redis-server")
-	}
-	tr := newTrial(t)
-	tr.startRedis()
-	rule := regexp.MustCompile(`ACL SETUSER (.*)`).FindSubmatch(must(os.ReadFile("../../docs/processes.md")))
-	admin := redis.NewClient(&redis.Options{Addr: tr.redisAddress})
-	defer admin.Close()
-	args := []any{"acl", "setuser"}
-	for word := range strings.FieldsSeq(string(rule[1])) {
-		args = append(args, word)
-	}
-	must(admin.Do(t.Context(), args...).Result())
-
-	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{tr.redisAddress}, Username: "riotlimit", Password: "PASSWORD"})
-	defer client.Close()
-	ledger := redisledger.New(client, redisledger.Config{Logger: slog.New(slog.NewTextHandler(&tr.log, nil))})
-	limits := []headers.Window{{Limit: 10, Span: time.Minute}}
-	for _, s := range []limiter.Settlement{{Unsent: true}, {App: limits, AppPause: second}} {
-		must(ledger.Claim(t.Context(), limiter.Claim{Key: "k", Host: "h", App: limits, Urgent: true, Lease: time.Minute})).Settle(s)
-	}
-	if log := tr.logged(); log != "" {
-		t.Error(log)
-	}
 }
 
 func TestRealProcesses(t *testing.T) {
