@@ -18,14 +18,12 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/riotlimit/riotlimit"
 	"github.com/riotlimit/riotlimit/contrib/redisledger"
-	"github.com/riotlimit/riotlimit/riottest"
 )
 
 func main() {
@@ -61,8 +59,7 @@ func run(ctx context.Context, load func() (settings, error), logger *slog.Logger
 	}
 	var base http.RoundTripper
 	if s.demo {
-		latency := func() (there, back time.Duration) { return 20 * time.Millisecond, 40 * time.Millisecond }
-		base, err = riottest.New(riottest.Config{Latency: latency, Strict: true})
+		base, err = newDemo()
 		if err != nil {
 			return err
 		}
