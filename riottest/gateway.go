@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -142,10 +143,16 @@ func (g *Gateway) set(table map[string]limits, name, limit string) error {
 }
 
 // Spend counts a request that another program made, and leaves it out of the totals.
+// It counts in every window that has room, so that a loop can fill a long one at once.
 func (g *Gateway) Spend(key, host, operation string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.countLocked(Arrival{At: g.config.Clock.Now(), Key: key, Host: host, Operation: operation}, http.Header{})
+	a := Arrival{At: g.config.Clock.Now(), Key: key, Host: host, Operation: operation}
+	for _, m := range slices.Concat(g.metersLocked(a)) {
+		if m.count < m.most || g.config.CountsRefused {
+			m.hit(a.At)
+		}
+	}
 }
 
 // Totals returns the counts so far.

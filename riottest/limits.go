@@ -117,19 +117,22 @@ func (m *meter) freeAt() time.Time {
 	return m.opened.Add(m.span())
 }
 
-// metersLocked returns the meters of some limits in their order, brought up to the arrival.
-func (g *Gateway) metersLocked(a Arrival, operation string, all limits) (meters []*meter) {
-	for _, l := range all {
-		id := meterID{a.Key, a.Host, operation, l.seconds}
-		if g.meters[id] == nil {
-			g.meters[id] = &meter{rolling: g.config.Rolling}
+// metersLocked returns the meters that a request meets, in the order of their limits and brought up to its arrival.
+func (g *Gateway) metersLocked(a Arrival) (app, method []*meter) {
+	find := func(operation string, all limits) (meters []*meter) {
+		for _, l := range all {
+			id := meterID{a.Key, a.Host, operation, l.seconds}
+			if g.meters[id] == nil {
+				g.meters[id] = &meter{rolling: g.config.Rolling}
+			}
+			m := g.meters[id]
+			m.limit = l
+			m.advance(a.At)
+			meters = append(meters, m)
 		}
-		m := g.meters[id]
-		m.limit = l
-		m.advance(a.At)
-		meters = append(meters, m)
+		return meters
 	}
-	return meters
+	return find("", g.appLimitsLocked(a.Key)), find(a.Operation, g.methodLimitsLocked(a.Operation))
 }
 
 // countLocked counts a request, writes the headers, and reports whether the request
@@ -154,8 +157,9 @@ func (g *Gateway) countLocked(a Arrival, h http.Header) bool {
 		}
 		writeLimits(h, header, meters)
 	}
-	scope("X-App-Rate-Limit", "application", g.metersLocked(a, "", g.appLimitsLocked(a.Key)))
-	scope("X-Method-Rate-Limit", "method", g.metersLocked(a, a.Operation, g.methodLimitsLocked(a.Operation)))
+	app, method := g.metersLocked(a)
+	scope("X-App-Rate-Limit", "application", app)
+	scope("X-Method-Rate-Limit", "method", method)
 	return wait == 0
 }
 

@@ -13,7 +13,7 @@ var chartFile = flag.String("chart", "", "write the chart of docs/performance.md
 
 // TestChart draws the first minute of site-prod.
 func TestChart(t *testing.T) {
-	const seconds, tallest = 60, 250
+	const seconds, tallest = 60, 400
 	w := siteProd
 	w.length = seconds * second
 	var normal, urgent [seconds]int
@@ -25,7 +25,7 @@ func TestChart(t *testing.T) {
 		}
 	}
 
-	const left, bottom, barWidth = 50, 290, 12
+	const left, bottom, barWidth = 50, 440, 12
 	const blue, orange = "#4477aa", "#ee7733"
 	var svg strings.Builder
 	bar := func(x, top, width, height int, colour string) {
@@ -34,16 +34,16 @@ func TestChart(t *testing.T) {
 	label := func(x, y int, anchor, text string) {
 		fmt.Fprintf(&svg, `<text x="%d" y="%d" text-anchor="%s">%s</text>`+"\n", x, y, anchor, text)
 	}
-	svg.WriteString(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 800 330" font-family="sans-serif" font-size="13">` + "\n")
-	bar(0, 0, 800, 330, "white")
+	svg.WriteString(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 800 480" font-family="sans-serif" font-size="13">` + "\n")
+	bar(0, 0, 800, 480, "white")
 	label(left, 22, "start", "Requests a second at a model of Riot, under a limit of 500 in 10 s")
 	for rate := 0; rate <= tallest; rate += 50 {
 		bar(left, bottom-rate, seconds*barWidth, 1, "#ddd")
 		label(left-8, bottom-rate+4, "end", fmt.Sprint(rate))
 	}
 	for i := range seconds {
-		if total := normal[i] + urgent[i]; total == 0 || total > bottom {
-			t.Errorf("second %d has %d requests, want 1 to %d", i, total, bottom)
+		if total := normal[i] + urgent[i]; total == 0 || total > tallest {
+			t.Errorf("second %d has %d requests, want 1 to %d", i, total, tallest)
 		}
 		bar(left+i*barWidth, bottom-normal[i], barWidth-2, normal[i], blue)
 		if urgent[i] > 0 {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"math/rand/v2"
 	"net/http"
@@ -44,7 +45,8 @@ type call struct {
 	timeout    time.Duration
 	// patience cancels the call with no deadline to warn of it, as a closed browser tab does.
 	patience time.Duration
-	mayFail  bool
+	// broken asks for a resource that always gives a 500, which is then no failure.
+	broken bool
 }
 
 // A game is one run of a workload.
@@ -60,25 +62,30 @@ type game struct {
 
 	mu        sync.Mutex // guards the fields below
 	rng       *rand.Rand
-	processes map[int]*riotlimit.Transport
+	processes map[int]http.RoundTripper
 	result
 }
 
-type urgentKey struct{}
+type (
+	urgentKey struct{}
+	brokenKey struct{}
+)
 
+// play meets Riot's gateway of 2020 on every third seed, and that of 2026 on the others.
 func play(t *testing.T, w workload, seed uint64) (r result) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		g := &game{workload: w, t: t, seed: seed, ctx: ctx, start: time.Now(), rng: rand.New(rand.NewPCG(seed, 1))}
-		g.processes, g.served = map[int]*riotlimit.Transport{}, map[int]int{}
+		g.processes, g.served = map[int]http.RoundTripper{}, map[int]int{}
 		rng, link := rand.New(rand.NewPCG(seed, 0)), cmp.Or(w.link, usual)
 		var err error
 		g.gateway, err = riottest.New(riottest.Config{
-			Keys:         w.keys,
-			MethodLimits: w.methodLimits,
-			Rolling:      w.rolling,
-			Latency:      func() (there, back time.Duration) { return link.there.draw(rng), link.back.draw(rng) },
-			Service:      http.HandlerFunc(g.serve),
+			Keys:          w.keys,
+			MethodLimits:  w.methodLimits,
+			Rolling:       w.rolling,
+			CountsRefused: seed%3 == 0,
+			Latency:       func() (there, back time.Duration) { return link.there.draw(rng), link.back.draw(rng) },
+			Service:       http.HandlerFunc(g.serve),
 			OnArrival: func(a riottest.Arrival) {
 				g.arrivals = append(g.arrivals, arrival{a.At.Sub(g.start), a.Request.Context().Value(urgentKey{}) != nil})
 			},
@@ -100,21 +107,33 @@ func play(t *testing.T, w workload, seed uint64) (r result) {
 func (g *game) serve(w http.ResponseWriter, req *http.Request) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.fault != nil && g.fault(time.Since(g.start), g.rng, req, w) {
+	switch {
+	case g.fault != nil && g.fault(time.Since(g.start), g.rng, req, w):
 		g.faults++
+	case req.Context().Value(brokenKey{}) != nil:
+		w.WriteHeader(http.StatusInternalServerError)
+	default:
+		_, _ = io.WriteString(w, "{}")
 	}
 }
 
-func (g *game) process(n int) *riotlimit.Transport {
+func (g *game) process(n int) http.RoundTripper {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.processes[n] == nil {
-		var err error
-		g.processes[n], err = riotlimit.New(g.gateway, append(slices.Clip(g.options), riotlimit.WithKeyPool(slices.Sorted(maps.Keys(g.keys))...))...)
-		g.must(err)
-		g.served[n] = 0
+		g.processes[n], g.served[n] = g.newLimiter(), 0
 	}
 	return g.processes[n]
+}
+
+func (g *game) newLimiter() http.RoundTripper {
+	keys := slices.Sorted(maps.Keys(g.keys))
+	if g.plain {
+		return newPlain(g.gateway, keys[0])
+	}
+	transport, err := riotlimit.New(g.gateway, append(slices.Clip(g.options), riotlimit.WithKeyPool(keys...))...)
+	g.must(err)
+	return transport
 }
 
 func (g *game) must(err error) {
@@ -167,6 +186,9 @@ func (g *game) do(c call) bool {
 	if c.tenant != "" {
 		ctx = riotlimit.ForTenant(ctx, c.tenant)
 	}
+	if c.broken {
+		ctx = context.WithValue(ctx, brokenKey{}, true)
+	}
 	if c.urgent {
 		ctx = context.WithValue(priority.With(ctx, priority.High), urgentKey{}, true)
 	}
@@ -181,13 +203,18 @@ func (g *game) do(c call) bool {
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	limited := c.timeout+c.patience > 0
+	g.hasTimeLimits = g.hasTimeLimits || limited
 	switch stats := report.StatsOf(resp); {
 	case ok && c.urgent:
 		g.urgentWaits = append(g.urgentWaits, stats.Queued+stats.Backoff)
 		fallthrough
 	case ok:
 		g.served[c.process]++
-	case !c.mayFail && g.ctx.Err() == nil:
+	case c.broken || g.ctx.Err() != nil:
+	case limited:
+		g.lost++
+	default:
 		g.failed++
 	}
 	return ok
@@ -209,27 +236,38 @@ func (g *game) crawlFor(d time.Duration, workers int, c call) {
 	}
 }
 
-// fan makes the call n times at once, and reports whether all were answered. If
-// it has an ID, they take that one and those that follow.
-func (g *game) fan(n int, c call) bool {
+// fan makes the call n times at once, and reports whether all were answered.
+func (g *game) fan(n int, c call) bool { return g.work(n, n, c) == 0 }
+
+// work makes the call n times through a pool of workers, who skip a call that fails
+// and take the next. If it has an ID, they take that one and those that follow.
+func (g *game) work(n, workers int, c call) (unanswered int) {
 	var all sync.WaitGroup
-	var lost atomic.Bool
-	for i := range n {
-		c := c
-		if c.timeout > 0 {
-			c.timeout += time.Duration(i) // as on a real clock, no two have the very same deadline
-		}
-		if c.id != 0 {
-			c.id += i
-		}
+	var taken, answered atomic.Int64
+	for range min(workers, n) {
 		all.Go(func() {
-			if !g.do(c) {
-				lost.Store(true)
+			for i := int(taken.Add(1)); i <= n && g.ctx.Err() == nil; i = int(taken.Add(1)) {
+				c := c
+				if c.id != 0 {
+					c.id += i - 1
+				}
+				if g.do(c) {
+					answered.Add(1)
+				}
 			}
 		})
 	}
 	all.Wait()
-	return !lost.Load()
+	return n - int(answered.Load())
+}
+
+// repeat calls f at once, and then again after each pause.
+func (g *game) repeat(pause time.Duration, f func()) {
+	g.tasks.Go(func() {
+		for on := true; on; on = g.sleep(pause) {
+			f()
+		}
+	})
 }
 
 // timed runs a job whose length is scored. The end of the game cuts it short.
@@ -261,7 +299,7 @@ func (g *game) view(player int) {
 	deadline := time.Now().Add(3 * time.Second)
 	part := func(c call) call {
 		c.id = player * matches
-		return c.high().optional().within(max(time.Until(deadline), 1))
+		return c.high().within(max(time.Until(deadline), 1))
 	}
 	g.viewed(g.do(part(account)) && g.do(part(matchList)) && g.fan(matches, part(match)))
 }

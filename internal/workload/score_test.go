@@ -10,7 +10,10 @@ import (
 	"time"
 )
 
-var seeds = flag.Int("seeds", 0, "play each workload with seeds 1 to this, and enforce all of its targets")
+var (
+	seeds       = flag.Int("seeds", 0, "play each workload with seeds 1 to this, and enforce all of its targets")
+	besidePlain = flag.Bool("plain", false, "also print the scores of a plain limiter; for TestJobs and TestNeighbours")
+)
 
 // A score is one figure of a run. Lower is better.
 type score string
@@ -22,22 +25,24 @@ const (
 	peak      score = "peak" // the busiest slice of time, as a multiple of the mean
 	urgentP99 score = "urgent p99, s"
 	job       score = "job, s"
-	lost      score = "lost %" // views that were not complete
-	skew      score = "skew"   // calls of the best served process for each of the worst served
+	lost      score = "calls lost"   // those with a time limit; the others count as failed
+	viewsLost score = "views lost %" // pages, or other groups of calls, that were not complete
+	skew      score = "skew"         // calls of the best served process for each of the worst served
 	faults    score = "requests into the outage"
 	spent     score = "requests for each answer"
 )
 
-// targets hold the most that each score may be, as a mean over seeds. 429s and
-// failed calls must be 0 unless they are named.
-type targets map[score]float64
+// scores hold a figure for some scores. As a workload's targets, they hold the most that
+// each may be, as a mean over seeds. 429s and failed calls must be 0 unless they are named.
+type scores map[score]float64
 
 type result struct {
-	overLimit, failed, faults int
-	served                    map[int]int // calls that ended in a 200, by process
-	arrivals                  []arrival
-	urgentWaits, jobs         []time.Duration
-	views, viewsLost          int
+	overLimit, failed, lost, faults int
+	hasTimeLimits                   bool
+	served                          map[int]int // calls that ended in a 200, by process
+	arrivals                        []arrival
+	urgentWaits, jobs               []time.Duration
+	views, viewsLost                int
 }
 
 type arrival struct {
@@ -64,6 +69,8 @@ func (r result) score(w workload, s score) float64 {
 	case job:
 		return quantile(r.jobs, 0.9)
 	case lost:
+		return float64(r.lost)
+	case viewsLost:
 		return 100 * float64(r.viewsLost) / float64(r.views)
 	case skew:
 		return float64(slices.Max(all)) / float64(slices.Min(all))
@@ -99,22 +106,46 @@ func judge(t *testing.T, workloads []workload) {
 	for _, w := range workloads {
 		t.Run(w.name, func(t *testing.T) {
 			t.Parallel()
-			want, mean, runs := targets{overLimit: 0, failed: 0}, targets{}, max(*seeds, 1)
+			want := scores{overLimit: 0, failed: 0}
 			maps.Copy(want, w.want)
-			for seed := range runs {
-				r := play(t, w, uint64(seed+1))
-				for s := range want {
-					mean[s] += r.score(w, s) / float64(runs)
-				}
+			got := means(t, w, want)
+			got.check(t, want)
+			t.Logf("%s | %v", w.name, got)
+			if w.plain = true; *besidePlain && len(w.keys) == 1 {
+				t.Logf("%s, plain | %v", w.name, means(t, w, want))
 			}
-			var row []string
-			for _, s := range slices.Sorted(maps.Keys(want)) {
-				row = append(row, fmt.Sprintf("%s %.2f", s, mean[s]))
-				if met := mean[s] <= want[s]; !met && (*seeds > 0 || want[s] == 0) {
-					t.Errorf("%s is %.2f, want at most %g", s, mean[s], want[s])
-				}
-			}
-			t.Logf("%s | %s", w.name, strings.Join(row, " | "))
 		})
 	}
+}
+
+// means returns the wanted scores over the seeds, and the calls lost if any had a time limit.
+func means(t *testing.T, w workload, want scores) scores {
+	mean, runs := scores{}, max(*seeds, 1)
+	for seed := range runs {
+		r := play(t, w, uint64(seed+1))
+		scored := maps.Clone(want)
+		if r.hasTimeLimits {
+			scored[lost] = 0
+		}
+		for s := range scored {
+			mean[s] += r.score(w, s) / float64(runs)
+		}
+	}
+	return mean
+}
+
+func (got scores) check(t *testing.T, want scores) {
+	for s, most := range want {
+		if met := got[s] <= most; !met && (*seeds > 0 || most == 0) {
+			t.Errorf("%s is %.2f, want at most %g", s, got[s], most)
+		}
+	}
+}
+
+func (got scores) String() string {
+	var row []string
+	for _, s := range slices.Sorted(maps.Keys(got)) {
+		row = append(row, fmt.Sprintf("%s %.2f", s, got[s]))
+	}
+	return strings.Join(row, " | ")
 }

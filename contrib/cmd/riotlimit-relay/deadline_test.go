@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -27,7 +29,7 @@ func TestXTimeout(t *testing.T) {
 		"in time":             {header: []string{"X-Timeout", "9998ms"}, delay: 9 * s, status: 200, within: 9 * s},
 		"in time, after wait": {header: []string{"X-Timeout", "70"}, spent: true, status: 200, within: 70 * s},
 		"empty":               {header: []string{"X-Timeout", ""}, delay: s, status: 200, within: s},
-		"passes in the queue": {header: []string{"X-Timeout", "3s"}, spent: true, status: 429, within: 3 * s, says: "past_deadline"},
+		"passes in the queue": {header: []string{"X-Timeout", "3s"}, spent: true, status: 429, within: 3 * s, says: "a longer timeout, or none"},
 		"urgent":              {header: []string{"X-Timeout", "3s", "X-Priority", "high"}, spent: true, status: 429, says: "past_deadline"},
 		"with a longest wait": {header: []string{"X-Timeout", "2m", "X-Max-Wait", "3s"}, spent: true, status: 429, says: "past_max_wait"},
 		"passes in flight":    {header: []string{"X-Timeout", "3s"}, delay: time.Hour, status: 504, within: 3 * s, says: "X-Timeout"},
@@ -75,17 +77,43 @@ func TestClientThatLeavesBeforeItsDeadlineIsA499(t *testing.T) {
 
 func TestGoClientsDeadlineIsTheRelays(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b, network := newBench("100:1", "RIOT_TOKEN=only"), newPipes()
-		server, base := &http.Server{Handler: b}, &http.Transport{DialContext: network.dial}
-		go func() { _ = server.Serve(network) }()
-		defer server.Close()
-		defer base.CloseIdleConnections()
+		b := newBench("100:1", "RIOT_TOKEN=only")
+		base := b.overPipes(t)
 		client := must(riotlimit.Wrap(&http.Client{Transport: base, Timeout: 10 * time.Second},
 			riotlimit.WithBaseURL("http://localhost/{routing}"), riotlimit.WithoutLimiting()))
 		resp := must(client.Get("https://europe.api.riotgames.com/lol/match/v5/matches/EUW1_1"))
 		defer resp.Body.Close()
 		if deadline, _ := b.seen[0].Context().Deadline(); time.Until(deadline) != 10*time.Second {
 			t.Errorf("the relay's deadline is %v", deadline)
+		}
+	})
+}
+
+func TestPoolWithTimeoutsLosesNothingBehindTheRelay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(riottest.DevelopmentLimit, "RIOT_TOKEN=only", "CACHE_SIZE=1MB")
+		if err := b.gateway.Script(riottest.Fault{Delay: 120 * time.Millisecond, For: time.Hour}); err != nil {
+			t.Fatal(err)
+		}
+		base := b.overPipes(t)
+		client := must(riotlimit.Wrap(&http.Client{Transport: base, Timeout: 10 * time.Second},
+			riotlimit.WithBaseURL("http://localhost/{routing}"), riotlimit.WithoutLimiting(), riotlimit.WithRetries(0)))
+
+		var workers sync.WaitGroup
+		for worker := range 5 {
+			workers.Go(func() {
+				for i := range 120 {
+					resp, err := client.Get(fmt.Sprint("https://europe.api.riotgames.com/lol/match/v5/matches/EUW1_", 1000*worker+i))
+					if err != nil || resp.Body.Close() != nil || resp.StatusCode != http.StatusOK {
+						t.Errorf("worker %d lost call %d: got %v and %v", worker, i, resp, err)
+						return
+					}
+				}
+			})
+		}
+		workers.Wait()
+		if got, want := b.gateway.Totals(), (riottest.Totals{Requests: 600}); got != want {
+			t.Errorf("got %+v, want %+v", got, want)
 		}
 	})
 }

@@ -18,7 +18,8 @@ import (
 const statusClientClosed = 499
 
 // optionsAsSettings rewords the library's advice, which names Go options, for the relay's users.
-var optionsAsSettings = strings.NewReplacer("WithGameKey", gameKeyPrefix+"<GAME>", "WithKey", "RIOT_TOKEN")
+var optionsAsSettings = strings.NewReplacer("WithGameKey", gameKeyPrefix+"<GAME>", "WithKey", "RIOT_TOKEN",
+	"WithAttemptTimeout in place of the timeout", "none")
 
 // explain answers a request that got no reply from Riot. Every case must write a
 // status, or net/http would send a 200.
@@ -32,7 +33,7 @@ func explain(w http.ResponseWriter, req *http.Request, err error, logger *slog.L
 		writeError(w, statusClientClosed, "the client closed its side of the connection before the reply")
 	case errors.As(err, &refused):
 		w.Header().Set("Retry-After", strconv.Itoa(max(wholeSeconds(refused.Wait), 1)))
-		writeError(w, http.StatusTooManyRequests, err.Error())
+		writeError(w, http.StatusTooManyRequests, optionsAsSettings.Replace(err.Error()))
 	case errors.Is(err, report.ErrBadRequest):
 		writeError(w, http.StatusBadRequest, optionsAsSettings.Replace(err.Error()))
 	case req.Context().Err() != nil: // the client chose this deadline, so it is no news for the log

@@ -96,3 +96,15 @@ func (b *bench) do(req *http.Request, header ...string) *httptest.ResponseRecord
 	b.ServeHTTP(w, req)
 	return w
 }
+
+// overPipes serves the relay inside a bubble, and returns a transport that reaches it.
+func (b *bench) overPipes(t *testing.T) http.RoundTripper {
+	network := newPipes()
+	server, base := &http.Server{Handler: b}, &http.Transport{DialContext: network.dial}
+	go func() { _ = server.Serve(network) }()
+	t.Cleanup(func() {
+		base.CloseIdleConnections()
+		_ = server.Close()
+	})
+	return base
+}

@@ -50,11 +50,8 @@ func TestMaxWaitGivesAnEarlyRefusal(t *testing.T) {
 
 func TestGoClientHandsItsTermsToTheRelay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b, network := newBench("1:60", "RIOT_TOKEN=only", "RATE_BUDGET_worker=1"), newPipes()
-		server, base := &http.Server{Handler: b}, &http.Transport{DialContext: network.dial}
-		go func() { _ = server.Serve(network) }()
-		defer server.Close()
-		defer base.CloseIdleConnections()
+		b := newBench("1:60", "RIOT_TOKEN=only", "RATE_BUDGET_worker=1")
+		base := b.overPipes(t)
 		transport := must(riotlimit.New(base, riotlimit.WithBaseURL("http://localhost/{routing}"), riotlimit.WithoutLimiting(), riotlimit.WithRateLimitErrors()))
 		get := func(name string, options ...riotlimit.Option) error {
 			client := &http.Client{Transport: must(transport.With(options...))}

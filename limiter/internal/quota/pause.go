@@ -77,7 +77,7 @@ func (b *Bucket) Refused(now Time, counts []headers.Window, until Time) {
 			b.reopened = true
 		}
 	}
-	if b.reopened {
+	if b.reopened && now >= b.others.refusalsFrom {
 		b.others.Refusals++
 	}
 }
