@@ -14,6 +14,8 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/riotlimit/riotlimit"
+	"github.com/riotlimit/riotlimit/cache"
+	"github.com/riotlimit/riotlimit/internal/rig"
 	"github.com/riotlimit/riotlimit/riottest"
 )
 
@@ -32,7 +34,7 @@ var roomyHeaders = func() (all [64]http.Header) {
 // instant answers at once. Its response is one allocation.
 func instant() http.RoundTripper {
 	var calls atomic.Uint64
-	return transportFunc(func(req *http.Request) (*http.Response, error) {
+	return rig.TransportFunc(func(req *http.Request) (*http.Response, error) {
 		header := roomyHeaders[calls.Add(1)%uint64(len(roomyHeaders))]
 		return &http.Response{StatusCode: http.StatusOK, Header: header, Body: http.NoBody, Request: req}, nil
 	})
@@ -40,7 +42,7 @@ func instant() http.RoundTripper {
 
 // yardstick is the least that any transport which adds a key must do.
 func yardstick(base http.RoundTripper) http.RoundTripper {
-	return transportFunc(func(req *http.Request) (*http.Response, error) {
+	return rig.TransportFunc(func(req *http.Request) (*http.Response, error) {
 		req = req.Clone(req.Context())
 		req.Header.Set("X-Riot-Token", testKey)
 		return base.RoundTrip(req)
@@ -59,7 +61,7 @@ func productionKey() http.RoundTripper {
 		}
 	}
 	calls := 0
-	return transportFunc(func(req *http.Request) (*http.Response, error) {
+	return rig.TransportFunc(func(req *http.Request) (*http.Response, error) {
 		calls++
 		return &http.Response{StatusCode: http.StatusOK, Header: all[(calls-1)%perLong], Body: http.NoBody, Request: req}, nil
 	})
@@ -70,7 +72,7 @@ func steadily(b *testing.B, clock *clockwork.FakeClock, rt http.RoundTripper, ne
 	b.ReportAllocs()
 	for b.Loop() {
 		clock.Advance(25 * ms)
-		resp := must(rt.RoundTrip(next()))
+		resp := rig.Must(rt.RoundTrip(next()))
 		_, _ = io.Copy(io.Discard, resp.Body)
 		_ = resp.Body.Close()
 	}
@@ -78,21 +80,21 @@ func steadily(b *testing.B, clock *clockwork.FakeClock, rt http.RoundTripper, ne
 
 // BenchmarkRequest is the cost of a request under a production key's limits.
 func BenchmarkRequest(b *testing.B) {
-	req := request(b.Context(), urlA, "X-Riot-Token", testKey)
+	req := rig.Request(b.Context(), urlA, "X-Riot-Token", testKey)
 	same, key := func() *http.Request { return req }, riotlimit.WithKey(testKey)
 	b.Run("yardstick", func(b *testing.B) { steadily(b, clockwork.NewFakeClock(), yardstick(productionKey()), same) })
 	for _, tc := range []struct {
 		name string
 		opts []riotlimit.Option
 	}{
-		{"default", opts(key)},
+		{"default", rig.Opts(key)},
 		{"carried-key", nil},
-		{"cap", opts(key, riotlimit.WithConcurrency(64))},
-		{"budget", opts(key, riotlimit.WithBudget("b", 1), riotlimit.WithDefaultBudget("b"))},
+		{"cap", rig.Opts(key, riotlimit.WithConcurrency(64))},
+		{"budget", rig.Opts(key, riotlimit.WithBudget("b", 1), riotlimit.WithDefaultBudget("b"))},
 	} {
 		b.Run(tc.name, func(b *testing.B) {
 			clock := clockwork.NewFakeClock()
-			steadily(b, clock, must(riotlimit.New(productionKey(), append(tc.opts, riotlimit.WithClock(clock))...)), same)
+			steadily(b, clock, rig.Must(riotlimit.New(productionKey(), append(tc.opts, riotlimit.WithClock(clock))...)), same)
 		})
 	}
 }
@@ -104,11 +106,11 @@ func BenchmarkCache(b *testing.B) {
 		for _, kind := range []string{"off", "miss", "hit"} {
 			b.Run(fmt.Sprint(size, "/", kind), func(b *testing.B) {
 				clock, riot, serial := clockwork.NewFakeClock(), productionKey(), 0
-				options := opts(riotlimit.WithKey(testKey), riotlimit.WithClock(clock))
+				options := rig.Opts(riotlimit.WithKey(testKey), riotlimit.WithClock(clock))
 				if kind != "off" {
-					options = append(options, cached)
+					options = append(options, riotlimit.WithCache(cache.Config{}))
 				}
-				transport := must(riotlimit.New(transportFunc(func(req *http.Request) (*http.Response, error) {
+				transport := rig.Must(riotlimit.New(rig.TransportFunc(func(req *http.Request) (*http.Response, error) {
 					resp, err := riot.RoundTrip(req)
 					resp.Body = io.NopCloser(struct{ io.Reader }{bytes.NewReader(body)}) // copied, as from a connection
 					return resp, err
@@ -117,7 +119,7 @@ func BenchmarkCache(b *testing.B) {
 					if kind != "hit" {
 						serial++
 					}
-					return request(b.Context(), fmt.Sprint(urlA, serial))
+					return rig.Request(b.Context(), fmt.Sprint(urlA, serial))
 				})
 			})
 		}
@@ -153,17 +155,23 @@ func BenchmarkLoopback(b *testing.B) {
 		})
 		get := func(client *http.Client, url string) func(*testing.B) {
 			return func(b *testing.B) {
-				req := request(b.Context(), url+matchPath, "X-Riot-Token", testKey)
+				req := rig.Request(b.Context(), url+matchPath, "X-Riot-Token", testKey)
 				b.ReportAllocs()
 				for b.Loop() {
-					resp := must(client.Do(req))
+					resp := rig.Must(client.Do(req))
 					_, _ = io.Copy(io.Discard, resp.Body)
 					_ = resp.Body.Close()
 				}
 			}
 		}
-		wrapped := must(riotlimit.Wrap(server.Client(), riotlimit.WithKey(testKey), riotlimit.WithBaseURL(server.URL+"/{routing}")))
+		wrapped := rig.Must(riotlimit.Wrap(server.Client(), riotlimit.WithKey(testKey), riotlimit.WithBaseURL(server.URL+"/{routing}")))
 		b.Run(protocol+"/bare", get(server.Client(), server.URL+"/europe"))
 		b.Run(protocol+"/wrapped", get(wrapped, europe))
 	}
+}
+
+func TestRequestAllocations(t *testing.T) {
+	transport, req := rig.Must(riotlimit.New(instant(), riotlimit.WithKey(testKey))), rig.Request(t.Context(), urlA)
+	allocations := testing.AllocsPerRun(1000, func() { _ = rig.Must(transport.RoundTrip(req)).Body.Close() })
+	rig.Within(t, "allocations, the response included", int(allocations), 1, 14)
 }

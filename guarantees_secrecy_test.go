@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/riotlimit/riotlimit"
+	"github.com/riotlimit/riotlimit/internal/rig"
 	"github.com/riotlimit/riotlimit/report"
 )
 
@@ -26,37 +27,37 @@ func hidesKey(t *testing.T, values ...any) {
 }
 
 func TestKeyGoesOnlyToRiotOverHTTPS(t *testing.T) {
-	setup{base: func(*http.Request, http.RoundTripper) (*http.Response, error) { return reply(200), nil }}.play(t, func(t *testing.T, r *rig) {
+	rig.Setup{Base: func(*http.Request, http.RoundTripper) (*http.Response, error) { return rig.Reply(200), nil }}.Play(t, func(t *testing.T, r *rig.Rig) {
 		for _, host := range []string{
 			"https://api.riotgames.com", "https://euw1.api.riotgames.com.example.com", "https://euw1-api.riotgames.com",
 			"https://euw1.api.riotgames.com@example.com", "https://example.com/euw1.api.riotgames.com", "https://euw1.apİ.riotgames.com",
 			"https://ddragon.leagueoflegends.com", "http://euw1.api.riotgames.com",
 		} {
-			r.spend(1, host+matchPath)
+			r.Spend(1, host+matchPath)
 		}
-		r.spend(1, "http://euw1.api.riotgames.com"+matchPath+"?api_key="+testKey, "X-Riot-Token", testKey)
-		for _, s := range r.allSent() {
+		r.Spend(1, "http://euw1.api.riotgames.com"+matchPath+"?api_key="+testKey, "X-Riot-Token", testKey)
+		for _, s := range r.AllSent() {
 			hidesKey(t, s.Header, s.URL)
 		}
-		equal(t, "hosts that are limited", len(r.transport.Registry().Snapshot()), 0)
+		rig.Equal(t, "hosts that are limited", len(r.Transport.Registry().Snapshot()), 0)
 	})
 }
 
 func TestOtherHostsPassUntouched(t *testing.T) {
-	setup{base: replies(reply(503))}.play(t, func(t *testing.T, r *rig) {
-		req := request(t.Context(), "https://example.com/?api_key=theirs", "X-Priority", "high", "X-Riot-Token", "theirs")
-		equal(t, "status", r.do(req).status, 503)
-		equal(t, "the very request was sent, once", len(r.allSent()) == 1 && r.allSent()[0].Request == req, true)
+	rig.Setup{Base: rig.Replies(rig.Reply(503))}.Play(t, func(t *testing.T, r *rig.Rig) {
+		req := rig.Request(t.Context(), "https://example.com/?api_key=theirs", "X-Priority", "high", "X-Riot-Token", "theirs")
+		rig.Equal(t, "status", r.Do(req).Status, 503)
+		rig.Equal(t, "the very request was sent, once", len(r.AllSent()) == 1 && r.AllSent()[0].Request == req, true)
 	})
 }
 
 func TestSpellingsOfAHostShareItsBuckets(t *testing.T) {
-	setup{}.play(t, func(t *testing.T, r *rig) {
+	rig.Setup{}.Play(t, func(t *testing.T, r *rig.Rig) {
 		for _, host := range []string{"europe.api.riotgames.com", "EUROPE.API.RiotGames.com", "europe.api.riotgames.com:443", "europe.api.riotgames.com."} {
-			r.spend(1, "https://"+host+matchPath+"/")
+			r.Spend(1, "https://"+host+matchPath+"/")
 		}
-		hosts := r.transport.Registry().Snapshot()
-		equal(t, "hosts, buckets and slots", []int{len(hosts), len(hosts[0].Buckets), r.appWindow().Used}, []int{1, 2, 4})
+		hosts := r.Transport.Registry().Snapshot()
+		rig.Equal(t, "hosts, buckets and slots", []int{len(hosts), len(hosts[0].Buckets), r.AppWindow().Used}, []int{1, 2, 4})
 	})
 }
 
@@ -74,14 +75,14 @@ var keyWays = map[string]struct {
 func TestRedirectAwayLosesTheKey(t *testing.T) {
 	for name, way := range keyWays {
 		t.Run(name, func(t *testing.T) {
-			setup{keyless: way.keyless, base: replies(
-				reply(302, "Location", "https://example.com/next"+way.query),
-				reply(302, "Location", "https://example.com/last"),
-				reply(200),
-			)}.play(t, func(t *testing.T, r *rig) {
-				r.spend(1, urlA+way.query, way.header...)
-				equal(t, "hops", len(r.allSent()), 3)
-				for _, s := range r.allSent()[1:] {
+			rig.Setup{Keyless: way.keyless, Base: rig.Replies(
+				rig.Reply(302, "Location", "https://example.com/next"+way.query),
+				rig.Reply(302, "Location", "https://example.com/last"),
+				rig.Reply(200),
+			)}.Play(t, func(t *testing.T, r *rig.Rig) {
+				r.Spend(1, urlA+way.query, way.header...)
+				rig.Equal(t, "hops", len(r.AllSent()), 3)
+				for _, s := range r.AllSent()[1:] {
 					hidesKey(t, s.Header, s.URL)
 				}
 			})
@@ -99,23 +100,23 @@ func TestNothingOfOursShowsTheKey(t *testing.T) {
 				Retry:       func(e report.Retry) { hidesKey(t, e) },
 				LimitChange: func(e report.LimitChange) { hidesKey(t, e) },
 			}
-			setup{app: "2:60", keyless: way.keyless, opts: opts(
+			rig.Setup{App: "2:60", Keyless: way.keyless, Opts: rig.Opts(
 				bursty, riotlimit.WithHooks(hooks), riotlimit.WithLogger(slog.New(slog.NewTextHandler(&log, nil))), riotlimit.WithRetries(1),
-			)}.play(t, func(t *testing.T, r *rig) {
-				r.script(tooMany("", "method", "1"), tooMany("", "method", "1"))
-				resp := r.get(europe+"/lol/unlisted/v1/things"+way.query, way.header...).resp
-				waiting := r.several(1, urlA+way.query, way.header...)
+			)}.Play(t, func(t *testing.T, r *rig.Rig) {
+				r.Script(rig.TooMany("", "method", "1"), rig.TooMany("", "method", "1"))
+				resp := r.Get(europe+"/lol/unlisted/v1/things"+way.query, way.header...).Resp
+				waiting := r.Several(1, urlA+way.query, way.header...)
 				var outer *url.Error // http.Client's own wrapper prints the caller's URL
-				errors.As(r.do(request(r.timeout(second), urlA+way.query, way.header...)).err, &outer)
+				errors.As(r.Do(rig.Request(r.Timeout(second), urlA+way.query, way.header...)).Err, &outer)
 
-				registry := r.transport.Registry()
+				registry := r.Transport.Registry()
 				hidesKey(t, outer.Err, report.CheckRateLimit(resp), report.StatsOf(resp), resp.Request.Context(),
-					r.transport, *r.transport, registry, registry.Snapshot(), riotlimit.WithKey(testKey), log.String())
+					r.Transport, *r.Transport, registry, registry.Snapshot(), riotlimit.WithKey(testKey), log.String())
 				if name == "option" {
 					hidesKey(t, resp, resp.Request, *resp.Request)
 				}
-				equal(t, "lines logged", strings.Count(log.String(), "\n"), 3)
-				r.ok(waiting()...)
+				rig.Equal(t, "lines logged", strings.Count(log.String(), "\n"), 3)
+				r.OK(waiting()...)
 			})
 		})
 	}

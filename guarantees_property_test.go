@@ -21,6 +21,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/riotlimit/riotlimit"
+	"github.com/riotlimit/riotlimit/internal/rig"
 	"github.com/riotlimit/riotlimit/limiter"
 	"github.com/riotlimit/riotlimit/report"
 	"github.com/riotlimit/riotlimit/riottest"
@@ -86,7 +87,7 @@ func drawWorld(t *rapid.T) world {
 	w.Faults = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) timedFault {
 		fault := rapid.SampledFrom([]riottest.Fault{
 			{Drop: true}, {Status: 502, Bare: true}, {Status: 503}, {Status: 401, Bare: true}, {Status: 403, Bare: true}, {Delay: 90 * second},
-			tooMany("", "service", "2"), tooMany("", "application", "1"), tooMany("", "", ""),
+			rig.TooMany("", "service", "2"), rig.TooMany("", "application", "1"), rig.TooMany("", "", ""),
 		}).Draw(t, "fault")
 		fault.Times = rapid.IntRange(1, 6).Draw(t, "times")
 		return timedFault{time.Duration(rapid.IntRange(0, 40).Draw(t, "at")) * second, fault}
@@ -108,7 +109,7 @@ func drawWorld(t *rapid.T) world {
 // TestProperties runs from a fixed seed unless -rapid.seed gives another.
 func TestProperties(t *testing.T) {
 	if !strings.Contains(strings.Join(os.Args, " "), "rapid.seed") {
-		equal(t, "setting the seed", flag.Set("rapid.seed", "1"), nil)
+		rig.Equal(t, "setting the seed", flag.Set("rapid.seed", "1"), nil)
 	}
 	rapid.Check(t, func(rt *rapid.T) {
 		w := drawWorld(rt)
@@ -146,7 +147,7 @@ func (w world) run(t *testing.T) []string {
 	draw := func(most time.Duration) time.Duration {
 		return time.Duration(rng.Float64() * rng.Float64() * float64(most))
 	}
-	gateway := must(riottest.New(riottest.Config{
+	gateway := rig.Must(riottest.New(riottest.Config{
 		Keys: w.Keys, MethodLimits: w.Methods, Rolling: w.Rolling, CountsRefused: w.CountsRefused,
 		Latency: func() (there, back time.Duration) { return draw(w.MaxThere), draw(w.MaxBack) },
 	}))
@@ -157,17 +158,17 @@ func (w world) run(t *testing.T) []string {
 			keys = append(keys, key)
 		}
 	}
-	options := opts(riotlimit.WithKeyPool(keys...), riotlimit.WithClock(clock), riotlimit.WithPacing(w.Pacing),
+	options := rig.Opts(riotlimit.WithKeyPool(keys...), riotlimit.WithClock(clock), riotlimit.WithPacing(w.Pacing),
 		riotlimit.WithConcurrency(w.Concurrency), riotlimit.WithBudget("b", 0.4))
 	if w.IgnoreCounts {
 		options = append(options, riotlimit.WithoutCounts())
 	}
-	tr.transport = must(riotlimit.New(tr.watch(gateway), options...))
-	r := &rig{t: t, gateway: gateway, transport: tr.transport}
+	tr.transport = rig.Must(riotlimit.New(tr.watch(gateway), options...))
+	r := &rig.Rig{T: t, Gateway: gateway, Transport: tr.transport}
 
 	tr.learnLimits(r, len(keys))
 	for _, f := range w.Faults {
-		time.AfterFunc(f.At, func() { r.script(f.Fault) })
+		time.AfterFunc(f.At, func() { r.Script(f.Fault) })
 	}
 	var calls sync.WaitGroup
 	var ended atomic.Int32
@@ -200,17 +201,17 @@ func (w world) run(t *testing.T) []string {
 
 // learnLimits makes one slow call for each key and operation. No limiter can
 // keep to a limit that it has not been told.
-func (tr *trial) learnLimits(r *rig, keys int) {
+func (tr *trial) learnLimits(r *rig.Rig, keys int) {
 	for key := range keys {
 		for _, op := range operations {
-			r.ok(r.do(must(http.NewRequestWithContext(riotlimit.PinKey(r.t.Context(), key), op.verb, europe+op.path, nil))))
+			r.OK(r.Do(rig.Must(http.NewRequestWithContext(riotlimit.PinKey(r.T.Context(), key), op.verb, europe+op.path, nil))))
 			time.Sleep(2 * time.Minute)
 		}
 	}
 }
 
 func (tr *trial) watch(gateway http.RoundTripper) http.RoundTripper {
-	return transportFunc(func(req *http.Request) (*http.Response, error) {
+	return rig.TransportFunc(func(req *http.Request) (*http.Response, error) {
 		n := int(tr.inFlight.Add(1))
 		defer tr.inFlight.Add(-1)
 		tr.expect(n <= tr.Concurrency, "%d requests in flight", n)
@@ -236,9 +237,9 @@ func (tr *trial) call(ctx context.Context, i int, c plannedCall) {
 		defer cancel()
 	}
 	op, body := operations[c.Operation], &closeCounter{Reader: strings.NewReader("{}")}
-	req := must(http.NewRequestWithContext(ctx, op.verb, fmt.Sprint(europe, op.path, "?", i), body))
+	req := rig.Must(http.NewRequestWithContext(ctx, op.verb, fmt.Sprint(europe, op.path, "?", i), body))
 	if i%2 == 0 { // otherwise the transport buffers the body
-		req.GetBody = must(http.NewRequest(op.verb, europe, strings.NewReader("{}"))).GetBody
+		req.GetBody = rig.Must(http.NewRequest(op.verb, europe, strings.NewReader("{}"))).GetBody
 	}
 	req.Header.Set("X-Riot-Token", "placeholder")
 	if c.Urgent {
