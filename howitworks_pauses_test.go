@@ -198,6 +198,20 @@ func TestListOutlastsAnOutage(t *testing.T) {
 	}
 }
 
+func TestBacklogOutlastsEveryKindOfOutage(t *testing.T) {
+	for name, fault := range map[string]riottest.Fault{
+		"503": {Status: 503}, "503 with a wait": {Status: 503, RetryAfter: "5"}, "bare 429": rig.TooMany("", "", ""), "dropped": {Drop: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rig.Setup{App: riottest.DevelopmentLimit, Latency: 60 * ms}.Play(t, func(t *testing.T, r *rig.Rig) {
+				fault.For = 10 * time.Minute
+				time.AfterFunc(3*time.Minute, func() { r.Script(fault) })
+				rig.Equal(t, "calls lost", r.Work(500, 500, 0), 0)
+			})
+		})
+	}
+}
+
 func TestOutageEndsWithoutAStampede(t *testing.T) {
 	for name, fault := range map[string]riottest.Fault{
 		"503":             {Status: 503, Bare: true},

@@ -74,8 +74,9 @@ func (a *attempt) admit() error {
 	p.watch(c.Keys.Ring)
 	r := p.request(a.req, c, a.cap)
 	waited, err := p.hosts.Ask(c.Host, p.clock, &r, &a.permit, a.wait)
-	c.Twins = call.Twins{}
-	for c.Queued += waited; err == nil; c.Queued += waited {
+	c.Twins = call.Twins{} // from here on it goes its own way
+	c.Queued += waited
+	for err == nil {
 		var delay time.Duration
 		if !a.findCap() {
 			if delay = a.claim(); delay <= 0 {
@@ -84,6 +85,7 @@ func (a *attempt) admit() error {
 		}
 		r = p.request(a.req, c, a.cap)
 		waited, err = a.permit.Defer(delay, &r, a.wait)
+		c.Queued += waited
 	}
 	return call.WithCause(a.req.Context(), err)
 }

@@ -25,8 +25,8 @@ import (
 type Pacing int
 
 const (
-	// Smooth lets an idle key burst, so that a short script runs at once, and
-	// spreads a longer run evenly.
+	// Smooth lets an idle key burst, as a rule by three quarters of a window, so that
+	// a short job runs at once. It spreads a longer run evenly.
 	Smooth = Pacing(pace.Smooth)
 	// Even spreads requests evenly from the first, and never bursts.
 	Even = Pacing(pace.Even)
@@ -161,7 +161,7 @@ func (p *Pacer) request(req *http.Request, c *call.Call, below *Cap) queue.Reque
 			Gated: c.Urgent() && p.ledgerAnswers.Load(), OpensUnit: c.Unit != nil,
 		},
 		Unlisted: c.Route.Index == route.Unlisted,
-		Tenant:   cmp.Or(c.Hints.Tenant, c.Budget()),
+		Tenant:   c.Hints.Tenant,
 		Unit:     c.Unit,
 		TimeLeft: call.TimeLeft(req.Context(), p.clock), WaitLeft: c.WaitLeft(),
 		HadTurn: c.HadTurn, Twins: c.Twins,

@@ -131,8 +131,7 @@ func (s *spread) timeFor(n int) time.Duration {
 func (p *Pace) spareAt(s *spread) quota.Time {
 	switch {
 	case !s.resetAhead():
-		keep := s.margin + min(s.headroom/2, s.size/5)
-		return min(s.window.RoomAt(s.now, keep+1), p.bucket.NextLook(s.window, s.firstLook()))
+		return min(s.window.RoomAt(s.now, s.margin+1), p.bucket.NextLook(s.window, s.firstLook()))
 	case s.left <= 0 && s.margin > 0:
 		return s.reset.Likely
 	case s.left > 0 && s.left <= s.headroom:

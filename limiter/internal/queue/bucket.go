@@ -17,6 +17,8 @@ type bucket struct {
 	pace  *pace.Pace
 	// advertised is the limits as a reply last named them, or "".
 	advertised string
+	// failures counts the requests in a row that got a 429, a 5xx or a network error.
+	failures int
 	// deferredUntil is when the ledger said to ask again, for each priority.
 	deferredUntil [2]quota.Time
 	shares        map[Budget]*bucket

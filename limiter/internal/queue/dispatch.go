@@ -11,7 +11,7 @@ import (
 
 // admitAtOnceLocked issues a permit if r has just one key, which has no waiters and
 // is ready. It spares most requests the making of a line.
-func (h *Host) admitAtOnceLocked(r *Request, permit *Permit) bool {
+func (h *Host) admitAtOnceLocked(r *Request, came arrival, permit *Permit) bool {
 	keys, _ := r.Keys.Keys() // an error leaves none, and its line reports it
 	if len(keys) != 1 || r.OpensUnit || r.twinWasSent() {
 		return false
@@ -25,7 +25,7 @@ func (h *Host) admitAtOnceLocked(r *Request, permit *Permit) bool {
 	if held || !r.Cap.tryTake() {
 		return false
 	}
-	h.issueLocked(permit, r, arrival{h.arrivals, now}, &c)
+	h.issueLocked(permit, r, came, &c)
 	return true
 }
 
@@ -69,7 +69,7 @@ func (h *Host) serveLocked(a *account) {
 			h.followUnitLocked(w)
 		case h.takePlaceLocked(c.line):
 			h.issueLocked(&w.permit, &w.Request, w.arrival, &c)
-			c.line.lastTurn = h.nextTurnLocked()
+			c.line.lastTurn = h.nextNumberLocked()
 			h.decideLocked(w, nil)
 		}
 	}
@@ -170,13 +170,13 @@ func (c *candidate) owed() bool { return !c.line.Urgent && c.chain.owed() }
 
 // nextWaiterLocked returns the first waiter of c's line, but passes over two kinds,
 // which are served only if nobody else waits. One is those whose reply would come too
-// late. The other is retries during an outage: their resources may be broken for
-// good, and then only a fresh call can show that the operation works.
+// late. The other is retries while the operation keeps failing: they would use up
+// their attempts on it, and if they are for broken resources they can never show that it works.
 func (h *Host) nextWaiterLocked(c *candidate) *waiter {
 	now, l := h.time.now, c.line
-	down, lineTakes := c.chain.method().pace.Down(now), c.chain.timeFor(eachKey(l.slotsWanted(), usable(l.accounts)))
+	failing, lineTakes := c.chain.method().failures > 1, c.chain.timeFor(eachKey(l.slotsWanted(), usable(l.accounts)))
 	for w := range l.waiters.Scan {
-		if passOver := down && w.HadTurn || h.callers.tooLate(now, w, lineTakes); !passOver {
+		if passOver := failing && w.HadTurn || h.callers.tooLate(now, w, lineTakes); !passOver {
 			return w
 		}
 	}

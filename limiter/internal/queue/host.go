@@ -31,8 +31,7 @@ type Host struct {
 	waiting  [2]int // for each priority, the waiters that have no twin
 	wakes    wakes
 	callers  callers
-	arrivals int  // numbers the waiters
-	turns    int  // numbers the lines' turns
+	numbered int // orders the arrivals, and the lines' turns
 	nextKey  int  // takes turns among keys that are equally ready
 	closed   bool // the host has left its Hosts
 }
@@ -76,11 +75,11 @@ func (h *Host) ask(r *Request, permit *Permit) (w *waiter, open bool) {
 	} else if r.Unlisted {
 		h.unlisted[r.Operation] = true
 	}
-	h.arrivals++
-	if h.admitAtOnceLocked(r, permit) {
+	came := arrival{h.nextNumberLocked(), h.time.now}
+	if h.admitAtOnceLocked(r, came, permit) {
 		return nil, true
 	}
-	return h.enqueueLocked(r, arrival{h.arrivals, h.time.now}), true
+	return h.enqueueLocked(r, came), true
 }
 
 func (h *Host) overflowsLocked(r *Request) bool {
@@ -91,7 +90,7 @@ func (h *Host) overflowsLocked(r *Request) bool {
 func (h *Host) joinLocked(w *waiter) {
 	l := h.lines[w.Class]
 	if l == nil {
-		l = newLine(w.Class, h.nextTurnLocked())
+		l = newLine(w.Class, h.nextNumberLocked())
 		h.lines[w.Class] = l
 	}
 	position := l.add(w)
@@ -135,9 +134,9 @@ func (h *Host) decideLocked(w *waiter, err error) {
 	close(w.decided)
 }
 
-func (h *Host) nextTurnLocked() int {
-	h.turns++
-	return h.turns
+func (h *Host) nextNumberLocked() int {
+	h.numbered++
+	return h.numbered
 }
 
 // findAccountsLocked makes l known to the accounts of its keys. If it has none,

@@ -59,6 +59,7 @@ func (p *Permit) Lose(left, err error) {
 	case left != nil:
 		h.callers.hungUp(now, p.sentAt-p.since, now-p.since)
 	default:
+		p.chain.method().failures++
 		p.chain.method().quota.Failed(now, p.slots[1])
 	}
 }

@@ -104,6 +104,9 @@ func (p *Permit) pauseLocked(now quota.Time, r *Reply) {
 	} else {
 		method.pace.Served()
 	}
+	if method.failures++; r.Status < http.StatusTooManyRequests {
+		method.failures = 0
+	}
 }
 
 // refused pauses a bucket after a 429 for its own limits.
