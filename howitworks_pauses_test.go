@@ -159,7 +159,7 @@ func TestFailuresThatAreNoOutage(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			rig.Setup{Base: rig.Broken("broken"), Opts: rig.Opts(noRetries)}.Play(t, func(t *testing.T, r *rig.Rig) {
+			rig.Setup{Base: rig.Broken("broken"), Opts: rig.Opts(noRetries)}.Play(t, func(_ *testing.T, r *rig.Rig) {
 				fail(r)
 				r.Spend(1, urlA, "X-Max-Wait", "0")
 			})

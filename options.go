@@ -116,7 +116,8 @@ func WithBaseURL(template string) Option {
 	})
 }
 
-// WithConcurrency allows at most n requests in flight. The default is no bound.
+// WithConcurrency allows at most n requests in flight, to all hosts together. For a
+// bound on each host, give each a sibling with this option. The default is no bound.
 func WithConcurrency(n int) Option {
 	return option("WithConcurrency", func(c *config) error {
 		c.newCap = n
@@ -134,7 +135,7 @@ func WithCache(cacheConfig cache.Config) Option {
 }
 
 // WithoutLimiting removes the pacer, for use behind a proxy that owns the queue.
-// With WithBaseURL, the proxy gets each request's priority, budget, tenant and time limit.
+// With WithBaseURL, the proxy gets each request's priority, budget, tenant, deadline and longest wait.
 func WithoutLimiting() Option {
 	return func(c *config) error {
 		c.unlimited = true
@@ -170,7 +171,8 @@ func WithPacing(mode limiter.Pacing) Option {
 }
 
 // WithMaxWait bounds the time that a request spends in queues and between
-// attempts. The default, 0, leaves that to its context.
+// attempts. One that the limits cannot let out in that time fails at once. The
+// default, 0, leaves the bound to its context.
 func WithMaxWait(d time.Duration) Option {
 	return option("WithMaxWait", func(c *config) error {
 		c.settings.MaxWait = d

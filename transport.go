@@ -135,7 +135,7 @@ func (t *Transport) stack() (*Transport, error) {
 	if t.cache != nil {
 		below = t.cache.Over(below, hooks)
 	}
-	t.next = call.NewNext(t, below, c.settings, clock)
+	t.layer, t.next = call.NewLayer(t, below, c.settings, clock)
 	return t, nil
 }
 

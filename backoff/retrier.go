@@ -82,7 +82,7 @@ func NewRetrier(base http.RoundTripper, config Config) (*Retrier, error) {
 		return nil, fmt.Errorf("backoff: %w", err)
 	}
 	r := &Retrier{config: config}
-	r.next = call.NewNext(r, base, settings, config.Clock)
+	r.layer, r.next = call.NewLayer(r, base, settings, config.Clock)
 	return r, nil
 }
 

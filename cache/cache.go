@@ -27,7 +27,7 @@ import (
 // Config sets up a Cache. A zero field takes its default.
 type Config struct {
 	// MaxBytes bounds the replies that are kept. The default is 64 MiB. A body of
-	// more than a quarter of this is neither kept nor shared.
+	// more than a quarter of this is neither kept nor merged.
 	MaxBytes int64
 	// Lifetimes says how long to keep the 200s of operations, by Riot's names for
 	// them, such as "summoner-v4.getByPUUID". Matches and timelines are kept for
@@ -65,7 +65,7 @@ func New(base http.RoundTripper, config Config) (*Cache, error) {
 // Over returns a Cache with c's replies over another base, which must use the same keys.
 func (c *Cache) Over(base http.RoundTripper, hooks report.Hooks) *Cache {
 	over := &Cache{store: c.store, hook: hooks.CacheUse}
-	over.next = call.NewNext(over, base, call.Settings{}, c.store.clock)
+	over.layer, over.next = call.NewLayer(over, base, call.Settings{}, c.store.clock)
 	return over
 }
 

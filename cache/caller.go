@@ -31,7 +31,6 @@ type caller struct {
 	// The store sets these.
 	resource *resource
 	group    *group
-	hasTwin  bool
 	own      *flight // nil until it has been sent
 
 	awaited *flight // the last flight of a twin that it has waited on
@@ -87,7 +86,7 @@ func (c *caller) fetch(f *flight) (*http.Response, error) {
 	s := c.cache.store
 	c.record.Twins = call.Twins{Lead: func() bool { return s.lead(c, f) }}
 	if f != nil {
-		c.record.Twins.Exist, c.record.Twins.Sent = c.hasTwin, f.sent.Done()
+		c.record.Twins.Exist, c.record.Twins.Sent = c.hasTwin(), f.sent.Done()
 	}
 	resp, err := c.cache.next.Send(c.req, c.record)
 	c.record.Twins = call.Twins{}
@@ -102,7 +101,7 @@ func (c *caller) fetch(f *flight) (*http.Response, error) {
 func (c *caller) pass(resp *http.Response) {
 	s := c.cache.store
 	keep := resp.StatusCode == http.StatusOK && s.lifetimes[c.record.Route.Operation] > 0
-	if !reusable(resp) || resp.ContentLength > int64(s.largestBody) || !keep && s.alone(c) {
+	if !reusable(resp) || resp.ContentLength > int64(s.largestBody) || !keep && !c.hasTwin() {
 		return
 	}
 	body, whole, err := call.ReadAhead(resp.Body, s.largestBody)
@@ -110,7 +109,7 @@ func (c *caller) pass(resp *http.Response) {
 	if err != nil || len(body) > s.largestBody {
 		return
 	}
-	if r := newReply(resp, body, cmp.Or(c.record.Key, c.choice.Prefer), s.clock.Now()); !r.isJunk() {
+	if r := newReply(resp, body, cmp.Or(c.record.Key, c.choice.Prefer, apikey.None), s.clock.Now()); !r.isJunk() {
 		s.land(c, r, keep)
 	}
 }
@@ -127,11 +126,21 @@ func (c *caller) await(f *flight) error {
 // outcome is that of the caller's own request, unless that failed after a twin's reply had come.
 func (c *caller) outcome(resp *http.Response, err error) (*http.Response, report.CacheResult, error) {
 	if err != nil {
-		if r := c.cache.store.twinsReply(c); r != nil {
+		if r := c.twinsReply(); r != nil {
 			return c.answer(r, report.CacheMerged)
 		}
 	}
 	return resp, report.CacheMiss, err
+}
+
+func (c *caller) hasTwin() bool { return c.group.callers.Load() > 1 }
+
+// twinsReply returns the reply of the caller's group, if there is one that it may have.
+func (c *caller) twinsReply() *reply {
+	if c.group == nil || c.group.reply.Load() == nil || !c.takes(c.group.reply.Load()) {
+		return nil
+	}
+	return c.group.reply.Load()
 }
 
 // takes reports whether the caller may have r. If so, its unit of work now has r's key.

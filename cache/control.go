@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"net/http"
 	"strconv"
 	"strings"
@@ -19,7 +20,7 @@ func mergeable(req *http.Request, record *call.Call) bool {
 			return false
 		}
 	}
-	return !hasDirective(req.Header, "no-store")
+	return directives(req.Header)["no-store"] == ""
 }
 
 // writes holds for a request that may change what a GET of its URL returns.
@@ -31,38 +32,32 @@ func writes(req *http.Request) bool {
 // its own caller's bad luck, and so may a 401.
 func reusable(resp *http.Response) bool {
 	unlucky := resp.StatusCode >= http.StatusTooManyRequests || resp.StatusCode == http.StatusUnauthorized
-	return !unlucky && !hasDirective(resp.Header, "no-store") && !hasDirective(resp.Header, "no-cache")
+	control := directives(resp.Header)
+	return !unlucky && control["no-store"] == "" && control["no-cache"] == ""
 }
 
 // maxAge returns the age of the oldest reply that a request takes.
 func maxAge(h http.Header) time.Duration {
-	value, limited := directive(h, "max-age")
-	switch {
-	case hasDirective(h, "no-cache") || strings.EqualFold(call.Header(h, "Pragma"), "no-cache"):
+	switch control := directives(h); {
+	case control["no-cache"] != "" || strings.EqualFold(call.Header(h, "Pragma"), "no-cache"):
 		return 0
-	case limited:
-		seconds, _ := strconv.ParseUint(value, 10, 31) // junk gives 0, and too large a number the largest
+	case control["max-age"] != "":
+		seconds, _ := strconv.ParseUint(control["max-age"], 10, 31) // junk gives 0, and too large a number the largest
 		return time.Duration(seconds) * time.Second
 	}
 	return call.Never
 }
 
-func hasDirective(h http.Header, name string) bool {
-	_, found := directive(h, name)
-	return found
-}
-
-// directive looks on every line of Cache-Control.
-func directive(h http.Header, want string) (value string, found bool) {
+// directives reads every line of Cache-Control. A directive without a value gets "yes".
+func directives(h http.Header) map[string]string {
+	all := map[string]string{}
 	for header, lines := range h {
-		if !strings.EqualFold(header, "Cache-Control") {
-			continue
-		}
-		for item := range strings.SplitSeq(strings.Join(lines, ","), ",") {
-			if name, value, _ := strings.Cut(item, "="); call.CleanName(name) == want {
-				return call.CleanName(value), true
+		if strings.EqualFold(header, "Cache-Control") {
+			for item := range strings.SplitSeq(strings.Join(lines, ","), ",") {
+				name, value, _ := strings.Cut(item, "=")
+				all[call.CleanName(name)] = cmp.Or(call.CleanName(value), "yes")
 			}
 		}
 	}
-	return "", false
+	return all
 }

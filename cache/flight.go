@@ -2,6 +2,7 @@ package cache
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 )
 
@@ -10,14 +11,14 @@ import (
 const longestFlight = 2 * time.Second
 
 // A group is the callers who want one URL under the same keys. They are each
-// other's twins, and the first usable reply to any of them answers all. The
-// store's lock guards it.
+// other's twins, and the first usable reply to any of them answers all. It
+// changes only under the store's lock.
 type group struct {
-	callers int
+	callers atomic.Int64
 	// newest is the last flight that was sent, if any. The next caller to be sent becomes upcoming.
 	newest, upcoming *flight
 
-	reply    *reply
+	reply    atomic.Pointer[reply]
 	answered context.Context // done once there is a reply
 	answer   context.CancelFunc
 }
@@ -74,7 +75,7 @@ func (s *store) land(c *caller, r *reply, keep bool) {
 			s.replies.Set(replyID{c.url, r.key.ID}, r)
 		}
 	}
-	c.group.reply = r
+	c.group.reply.Store(r)
 	c.group.answer()
 	c.resource.close(c)
 }
@@ -85,25 +86,4 @@ func (s *store) worthWaiting(f *flight) time.Duration {
 		return 0
 	}
 	return longestFlight - s.clock.Since(f.sentAt).Abs()
-}
-
-// alone reports whether c has no twin.
-func (s *store) alone(c *caller) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return c.group.callers == 1
-}
-
-// twinsReply returns the reply of c's group, if there is one that c may have.
-func (s *store) twinsReply(c *caller) *reply {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return c.twinsReplyLocked()
-}
-
-func (c *caller) twinsReplyLocked() *reply {
-	if c.group == nil || c.group.reply == nil || !c.takes(c.group.reply) {
-		return nil
-	}
-	return c.group.reply
 }

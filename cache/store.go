@@ -74,18 +74,17 @@ func newStore(config Config) (*store, error) {
 func (s *store) find(c *caller) (*reply, *flight) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if r := c.twinsReplyLocked(); r != nil {
+	if r := c.twinsReply(); r != nil {
 		return r, nil
 	}
 	if r := s.keptLocked(c); r != nil {
 		return r, nil
 	}
-	if c.group == nil || c.group.reply != nil { // that reply is under another key, or in another encoding
+	if c.group == nil || c.group.reply.Load() != nil { // that reply is under another key, or in another encoding
 		s.leaveLocked(c)
 		s.joinLocked(c)
 	}
 	g := c.group
-	c.hasTwin = g.callers > 1
 	if g.newest != nil && g.newest != c.awaited && s.worthWaiting(g.newest) > 0 {
 		return nil, g.newest
 	}
@@ -123,7 +122,7 @@ func (s *store) joinLocked(c *caller) {
 	}
 	c.resource, c.group = r, r.groups[c.choice]
 	c.resource.callers++
-	c.group.callers++
+	c.group.callers.Add(1)
 }
 
 // leave takes c out of its group, and ends its flight.
@@ -140,7 +139,7 @@ func (s *store) leaveLocked(c *caller) {
 	if c.own != nil {
 		c.own.end()
 	}
-	if c.group.callers--; c.group.callers == 0 {
+	if c.group.callers.Add(-1) == 0 {
 		c.resource.close(c)
 	}
 	if c.resource.callers--; c.resource.callers == 0 {

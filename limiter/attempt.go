@@ -71,7 +71,9 @@ func (a *attempt) admit() error {
 	if err := call.Err(a.req); err != nil {
 		return err
 	}
-	p.watch(c.Keys.Ring)
+	if ring := c.Keys.Ring; ring != nil { // waiters must look again whenever its keys change
+		ring.Watch(p.hosts)
+	}
 	r := p.request(a.req, c, a.cap)
 	waited, err := p.hosts.Ask(c.Host, p.clock, &r, &a.permit, a.wait)
 	c.Twins = call.Twins{} // from here on it goes its own way
@@ -136,32 +138,16 @@ func (a *attempt) end(resp *http.Response, err error) {
 		a.permit.Cancel()
 		settlement = Settlement{Unsent: true}
 	case resp != nil:
-		settlement = a.answer(resp)
+		info := headers.Parse(resp.Header)
+		a.changes = a.permit.Answer(queue.Reply{Info: info, Status: resp.StatusCode, URL: a.req.URL, IgnoreCounts: a.pacer.config.IgnoreCounts})
+		if a.settle != nil {
+			settlement = settlementFor(&a.permit, info)
+		}
 	default:
 		a.permit.Lose(call.Err(a.req), err)
 	}
 	if a.settle != nil {
 		a.settle(settlement)
-	}
-}
-
-// answer ends the permit with a reply, and returns what a ledger needs to know of that.
-func (a *attempt) answer(resp *http.Response) Settlement {
-	info := headers.Parse(resp.Header)
-	if a.pacer.config.IgnoreCounts || info.Replayed {
-		dropCounts(info.App)
-		dropCounts(info.Method)
-	}
-	a.changes = a.permit.Answer(queue.Reply{Info: info, Status: resp.StatusCode, URL: a.req.URL})
-	if a.settle == nil {
-		return Settlement{}
-	}
-	return settlementFor(&a.permit, info)
-}
-
-func dropCounts(windows []headers.Window) {
-	for i := range windows {
-		windows[i].Count = 0
 	}
 }
 

@@ -52,7 +52,7 @@ func NewCap(base http.RoundTripper, config CapConfig) (*Cap, error) {
 		config.Clock = clockwork.NewRealClock()
 	}
 	l := &Cap{clock: config.Clock, places: queue.NewCap(config.InFlight)}
-	l.next = call.NewNext(l, base, settings, config.Clock)
+	l.layer, l.next = call.NewLayer(l, base, settings, config.Clock)
 	return l, nil
 }
 

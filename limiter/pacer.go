@@ -71,8 +71,7 @@ type Pacer struct {
 	guess         []headers.Window
 	budgets       map[string]queue.Budget
 	carried       apikey.Carried
-	ledgerAnswers atomic.Bool                 // the last claim had no error
-	watched       atomic.Pointer[apikey.Ring] // the last ring that was told to wake the hosts
+	ledgerAnswers atomic.Bool // the last claim had no error
 }
 
 var _ http.RoundTripper = (*Pacer)(nil)
@@ -108,7 +107,7 @@ func NewPacer(base http.RoundTripper, config PacerConfig) (*Pacer, error) {
 		return nil, fmt.Errorf("limiter: %w", err)
 	}
 	p.ledgerAnswers.Store(config.Ledger != nil)
-	p.next = call.NewNext(p, base, settings, p.clock)
+	p.layer, p.next = call.NewLayer(p, base, settings, p.clock)
 	p.next.CheckBudget = p.checkBudget
 	return p, nil
 }
@@ -131,14 +130,6 @@ func (p *Pacer) RoundTrip(req *http.Request) (*http.Response, error) {
 	a := attempt{pacer: p, req: req, call: c}
 	a.findCap()
 	return a.run()
-}
-
-// watch has the waiters look again whenever a ring's keys change.
-func (p *Pacer) watch(ring *apikey.Ring) {
-	if ring != nil && ring != p.watched.Load() {
-		ring.Watch(p.hosts)
-		p.watched.Store(ring)
-	}
 }
 
 func (p *Pacer) checkBudget(name string) error {

@@ -55,7 +55,7 @@ func NewSelector(base http.RoundTripper, config SelectorConfig) *Selector {
 	if err != nil {
 		s.configErr = fmt.Errorf("%w: SelectorConfig: %w", report.ErrBadRequest, err)
 	}
-	s.next = call.NewNext(s, base, settings, s.clock)
+	s.layer, s.next = call.NewLayer(s, base, settings, s.clock)
 	s.next.Ring = &s.ring.keys
 	return s
 }

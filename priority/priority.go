@@ -11,9 +11,10 @@ import "context"
 type Level int
 
 const (
-	// Normal requests leave at an even pace, first come first served.
+	// Normal requests leave at an even pace, and wait out their deadlines.
 	Normal Level = iota
 	// High requests skip the pace and go first, but stay inside the limits.
+	// One that cannot leave before its deadline fails at once.
 	// However many there are, Normal ones keep one slot in 20.
 	High
 )

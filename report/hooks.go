@@ -27,7 +27,8 @@ type Request struct {
 	Budget, Tenant string
 }
 
-// An Admission is the end of one attempt's wait for quota.
+// An Admission is the end of one attempt's wait for quota. A request that leaves
+// the queue for an identical one's reply has none, and is reported as CacheMerged.
 type Admission struct {
 	Request
 	Outcome Outcome

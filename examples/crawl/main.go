@@ -113,7 +113,7 @@ func crawlThrough(ctx context.Context, base http.RoundTripper, key string, s set
 		}
 	}
 
-	// With a deadline, the limiter would hurry the last requests out.
+	// A deadline would be a time limit on every request, and so change how far they may burst.
 	ctx, cancel := context.WithCancel(ctx)
 	defer time.AfterFunc(s.length, cancel).Stop()
 	shown := make(chan struct{})

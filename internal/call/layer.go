@@ -13,16 +13,11 @@ import (
 	"github.com/riotlimit/riotlimit/internal/route"
 )
 
-// A Layer, embedded in one of our layers, lets the layer above recognise it. It
-// has nothing exported, so it adds nothing to that layer's API.
+// A Layer is embedded in each of our layers, so that the layer above can recognise
+// it. It has nothing exported, and so adds nothing to that layer's API.
 type Layer struct{ next *Next }
 
-func (l *Layer) layer() *Layer { return l }
-
-type ours interface {
-	http.RoundTripper
-	layer() *Layer
-}
+func (l Layer) step() *Next { return l.next }
 
 // A Next is a layer's step to its base. It is safe for concurrent use.
 //
@@ -41,17 +36,16 @@ type Next struct {
 	below       atomic.Pointer[Next] // that of the next layer, once one is known
 }
 
-// NewNext returns the step from owner to base, where nil means NewDefaultBase.
-func NewNext(owner ours, base http.RoundTripper, settings Settings, clock clockwork.Clock) *Next {
+// NewLayer returns owner's Layer and its step to base, where nil means NewDefaultBase.
+func NewLayer(owner, base http.RoundTripper, settings Settings, clock clockwork.Clock) (Layer, *Next) {
 	n := &Next{owner: owner, base: base, settings: settings, clock: clock}
-	owner.layer().next = n
 	switch base := base.(type) {
 	case nil:
 		n.base = NewDefaultBase()
-	case ours:
-		n.below.Store(base.layer().next)
+	case interface{ step() *Next }:
+		n.below.Store(base.step())
 	}
-	return n
+	return Layer{n}, n
 }
 
 // NewSettings checks the settings that a layer can be given when it is used alone.

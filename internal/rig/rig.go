@@ -22,10 +22,11 @@ const (
 	Europe    = "https://europe.api.riotgames.com"
 	MatchPath = "/lol/match/v5/matches/EUW1_1"
 
-	// Two operations, and the URLs that call them.
-	MatchOp, MatchURL       = "match-v5.getMatch", Europe + MatchPath
-	TimelineOp, TimelineURL = "match-v5.getTimeline", Europe + MatchPath + "/timeline"
-	AccountURL              = Europe + "/riot/account/v1/accounts/by-riot-id/Some%20One/EUW"
+	MatchOp     = "match-v5.getMatch"
+	TimelineOp  = "match-v5.getTimeline"
+	MatchURL    = Europe + MatchPath
+	TimelineURL = MatchURL + "/timeline"
+	AccountURL  = Europe + "/riot/account/v1/accounts/by-riot-id/Some%20One/EUW"
 
 	Roomy = "100000:10"
 )

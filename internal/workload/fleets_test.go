@@ -33,6 +33,7 @@ var fleets = []workload{
 	{name: "three-crawlers", keys: prod, length: 10 * minute, quota: 30000, want: scores{overLimit: 2, unused: 4, skew: 1.4}, play: crawlers(3, 100, 0)},
 	{name: "six-crawlers", keys: prod, length: 10 * minute, quota: 30000, want: scores{overLimit: 12, unused: 4, skew: 2}, play: crawlers(6, 40, 830*ms)},
 	{name: "ten-crawlers-apart", keys: prod, length: 10 * minute, quota: 30000, want: scores{overLimit: 40, unused: 4, skew: 3}, play: crawlers(10, 25, 7*second)},
+	{name: "sixteen-crawlers", keys: prod, length: 10 * minute, quota: 30000, want: scores{overLimit: 80, unused: 4, skew: 4}, play: crawlers(16, 20, 0)},
 	{name: "two-crawlers-dev", keys: dev, length: 60 * minute, quota: 3000, want: scores{overLimit: 3, unused: 5, skew: 1.25}, play: crawlers(2, 16, 0)},
 	{name: "eight-crawlers-dev", keys: dev, length: 60 * minute, quota: 3000, want: scores{overLimit: 100, unused: 7, skew: 2.5}, play: crawlers(8, 4, 0)},
 	{name: "rolling-fleet", keys: prod, rolling: true, length: 10 * minute, want: scores{overLimit: 15}, play: crawlers(3, 60, 0)},

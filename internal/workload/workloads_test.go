@@ -131,6 +131,9 @@ var oneProcess = []workload{
 	{name: "overload", keys: prod, length: 10 * minute, quota: 30000, want: scores{unused: 1.2}, play: func(g *game) {
 		g.every(second/150, func() { g.do(match.within(2 * second)) })
 	}},
+	{name: "slight-overload", keys: prod, length: 5 * minute, quota: 15000, want: scores{unused: 4}, play: func(g *game) {
+		g.every(second/60, func() { g.do(match.within(5 * second)) })
+	}},
 	{name: "new-endpoint", keys: prod, length: 10 * minute, quota: 6000, want: scores{unused: 1.5},
 		methodLimits: map[string]string{"GET /lol/replay/v9/games/*/frames": "100:10"},
 		play:         crawl(50, call{host: "europe", path: "/lol/replay/v9/games/EUW1_%d/frames"})},

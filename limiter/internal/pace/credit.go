@@ -32,6 +32,7 @@ type credit struct {
 
 // at returns the credit as it is at s.now.
 func (c credit) at(s *spread) credit {
+	c.spent = min(c.spent, s.slots(aheadInTrouble)) // however long a crawl was, it is repaid within a window
 	if s.now > c.earnsFrom {
 		c.spent = max(c.spent-float64(s.now-c.earnsFrom)/float64(s.interval), 0)
 		c.earnsFrom = s.now
@@ -62,7 +63,7 @@ func mayRunAhead(crowd float64, gap, timeLimit time.Duration) (fraction float64)
 // spend charges a request.
 func (c *credit) spend(s *spread) {
 	*c = c.at(s)
-	c.spent, c.earnsFrom = min(c.spent+1, s.slots(aheadInTrouble)), s.now
+	c.spent, c.earnsFrom = c.spent+1, s.now
 }
 
 // leaveOne makes sure of the credit for one request, so that paced requests take
@@ -70,9 +71,4 @@ func (c *credit) spend(s *spread) {
 func (c *credit) leaveOne(s *spread) {
 	*c = c.at(s)
 	c.spent -= max(1-c.left(s), 0)
-}
-
-func (c *credit) earnNothingUntil(s *spread, until quota.Time) {
-	*c = c.at(s)
-	c.earnsFrom = max(c.earnsFrom, until)
 }

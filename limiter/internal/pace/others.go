@@ -18,7 +18,7 @@ const (
 	// All the processes together may be this fraction of a window ahead of the even spread.
 	keyCredit = 0.4
 	// Others may spend much of a window in this time, so an older count says little.
-	// For this long, too, a new bucket keeps few requests in flight, and a request waits for a reply that is overdue.
+	// It is also how long a bucket counts as new, and how long we wait for a fresh count.
 	freshFor = time.Second
 )
 
@@ -48,7 +48,15 @@ func yield(gap, interval, timeLeft time.Duration) time.Duration {
 // keyIsAhead reports whether the processes together have used up the key's credit.
 func (s *spread) keyIsAhead() bool {
 	evenlyLeft := float64(s.reset.Likely-s.now) / float64(s.interval)
-	return s.margin > 0 && s.resetAhead() && evenlyLeft-float64(s.left) > max(keyCredit*float64(s.size), 1)
+	return s.margin > 0 && s.resetAhead() && evenlyLeft-float64(s.left) > s.slots(keyCredit)
+}
+
+// Refused notes a 429 for the bucket's limits. Beside others that uses up the credit,
+// or the processes would all burst when the window resets, and fill the next one too.
+func (p *Pace) Refused() {
+	if p.bucket.Others().Seen {
+		p.credit.spent = math.Inf(1)
+	}
 }
 
 // besideOthersAt returns when a normal request may leave, given that other processes

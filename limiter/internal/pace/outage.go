@@ -52,7 +52,6 @@ func (p *Pace) ServerError(now quota.Time, resource uint64) {
 // Served notes a reply that is no 5xx, which ends a run of them.
 func (p *Pace) Served() { p.outage = outage{} }
 
-
 // ServiceBusy notes that the service behind p's operation asked to wait until the
 // given time. The first time, that pauses the normal requests of the whole
 // application as well, in case the trouble is wider.

@@ -87,8 +87,7 @@ func (p *Pace) DueAt(now quota.Time, r Request) quota.Time {
 	if !r.Urgent {
 		at = max(at, p.PausedUntil())
 	}
-	var s spread
-	limited := s.measure(p, now, r)
+	s, limited := p.measure(now, r)
 	if !limited || r.Gated {
 		return at
 	}
@@ -115,8 +114,7 @@ func (p *Pace) Owed() bool { return p.urgentRun >= UrgentRun }
 
 // Estimate returns about when the last of r.Waiting requests like r will be due.
 func (p *Pace) Estimate(now quota.Time, r Request) quota.Time {
-	var s spread
-	limited := s.measure(p, now, r)
+	s, limited := p.measure(now, r)
 	if r.Urgent || !limited {
 		return now
 	}
@@ -132,8 +130,7 @@ func (p *Pace) Estimate(now quota.Time, r Request) quota.Time {
 
 // Holder names what delays a normal request, for an error message.
 func (p *Pace) Holder(now quota.Time, r Request) string {
-	var s spread
-	switch limited := s.measure(p, now, r); {
+	switch s, limited := p.measure(now, r); {
 	case !limited || p.spareAt(&s) <= now:
 		return "pace"
 	case s.margin > 0 && s.left <= 0:
@@ -151,8 +148,8 @@ func (p *Pace) Send(now quota.Time, r Request) {
 	if !r.Urgent && p.outage.down(now) {
 		p.outage.pauseLonger(now)
 	}
-	var s spread
-	if limited := s.measure(p, now, r); !limited {
+	s, limited := p.measure(now, r)
+	if !limited {
 		return
 	}
 	switch {
@@ -175,9 +172,9 @@ func (p *Pace) Send(now quota.Time, r Request) {
 // Holds notes that the bucket keeps a request waiting until the given time, or
 // has refused one that would have waited so long. It earns no credit meanwhile.
 func (p *Pace) Holds(now, until quota.Time) {
-	var s spread
-	if s.measure(p, now, Request{}) {
-		p.credit.earnNothingUntil(&s, until)
+	if s, limited := p.measure(now, Request{}); limited {
+		p.credit = p.credit.at(&s)
+		p.credit.earnsFrom = max(p.credit.earnsFrom, until)
 	}
 }
 

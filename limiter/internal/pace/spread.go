@@ -24,14 +24,13 @@ type spread struct {
 	step     time.Duration
 }
 
-// measure fills in s for p's bucket, and reports false if that has no limits.
-func (s *spread) measure(p *Pace, now quota.Time, r Request) (limited bool) {
+// measure returns the spread of p's bucket, and reports false if that has no limits.
+func (p *Pace) measure(now quota.Time, r Request) (s spread, limited bool) {
 	w, interval := p.bucket.Main()
 	if w == nil {
-		return false
+		return s, false
 	}
-	s.Request, s.now, s.window, s.reset = r, now, w, w.Reset()
-	s.interval, s.step = interval, interval
+	s = spread{Request: r, now: now, window: w, reset: w.Reset(), interval: interval, step: interval}
 	s.size = min(int((w.Limit().Span+interval/2)/interval), w.Limit().Max)
 	s.margin = p.margin(s.size, w)
 	if s.inherited() {
@@ -45,7 +44,7 @@ func (s *spread) measure(p *Pace, now quota.Time, r Request) (limited bool) {
 		workers := min(max(r.Waiting, 1), 2)
 		s.step = min(interval/2, 2*r.RoundTrip/time.Duration(workers))
 	}
-	return true
+	return s, true
 }
 
 // slots returns a fraction of the window in requests, and at least one.

@@ -18,15 +18,16 @@ type account struct {
 	chains map[string]chain
 	lines  []*line // those that the key may serve
 
-	wakeAt quota.Time // see wakes
+	arrival
+	wakeAt quota.Time // when to look at its lines again
 }
 
-func newAccount(now quota.Time, key *apikey.Key, guess []headers.Window) *account {
-	a := &account{key: key, app: newBucket("application"), chains: map[string]chain{}, wakeAt: quota.Never}
+func newAccount(came arrival, key *apikey.Key, guess []headers.Window) *account {
+	a := &account{key: key, app: newBucket("application"), chains: map[string]chain{}, arrival: came, wakeAt: quota.Never}
 	if key == apikey.Bearer { // RSO calls have no application limit
-		a.app.quota.SetLimits(now, nil, true)
+		a.app.quota.SetLimits(came.since, nil, true)
 	} else {
-		a.app.quota.SetLimits(now, guess, false)
+		a.app.quota.SetLimits(came.since, guess, false)
 	}
 	return a
 }

@@ -2,7 +2,6 @@ package queue
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/riotlimit/riotlimit/limiter/internal/pace"
@@ -94,8 +93,4 @@ func (c chain) timeFor(n int) time.Duration {
 		slowest = max(slowest, interval)
 	}
 	return min(time.Duration(n), quota.Never/slowest) * slowest
-}
-
-func (c chain) owed() bool {
-	return slices.ContainsFunc(c, func(b *bucket) bool { return b.pace.Owed() })
 }

@@ -39,19 +39,14 @@ func (c *callers) hungUp(now quota.Time, queued, total time.Duration) {
 
 // tooLate reports whether w's caller would probably leave before the reply, if w
 // were sent now. lineTakes is how long its whole line takes at the nominal rate.
-//
-// It allows for a slow reply only in a line that is far too long, where no slot need
-// go to a doubtful waiter. In a shorter one most doubtful waiters would have made it.
-// Patience is only a guess, so there any line that takes longer is too long.
 func (c *callers) tooLate(now quota.Time, w *waiter, lineTakes time.Duration) bool {
-	leavesAfter := func(limit, tooLong time.Duration) bool {
-		replyTime := 2 * c.roundTrip
-		if lineTakes > tooLong {
-			replyTime += slowReply
-		}
+	leavesAfter := func(limit time.Duration) bool {
+		// Most waiters that a slow reply would fail do get through. So allow for one only
+		// as far as the line has waiters to spare: fully once it takes twice the limit.
+		spare := min(max(float64(lineTakes)/float64(limit)-1, 0), 1)
+		replyTime := 2*c.roundTrip + time.Duration(spare*float64(slowReply))
 		// A waiter that is still here well after the limit has shown that it will stay.
 		return (w.since + limit - now).Abs() < min(replyTime, limit/2)
 	}
-	timeLimit := w.deadline - w.since
-	return leavesAfter(timeLimit, 2*timeLimit) || now < c.patienceUntil && leavesAfter(c.patience, c.patience)
+	return leavesAfter(max(w.deadline-w.since, 1)) || now < c.patienceUntil && leavesAfter(c.patience)
 }

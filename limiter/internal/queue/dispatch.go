@@ -2,7 +2,6 @@ package queue
 
 import (
 	"slices"
-	"time"
 
 	"github.com/riotlimit/riotlimit/internal/call"
 	"github.com/riotlimit/riotlimit/limiter/internal/pace"
@@ -40,8 +39,23 @@ func (h *Host) wake() {
 	h.lock()
 	defer h.unlock()
 	h.time.forgetTimer()
-	for a, at := h.wakes.next(); at <= h.time.now; a, at = h.wakes.next() {
-		h.serveLocked(a)
+	for h.nextWakeLocked() <= h.time.now {
+		h.serveLocked(least(h.wakes))
+	}
+}
+
+func (h *Host) nextWakeLocked() quota.Time {
+	if a := least(h.wakes); a != nil {
+		return a.wakeAt
+	}
+	return quota.Never
+}
+
+// scheduleLocked sets when to wake an account, which may be quota.Never.
+func (h *Host) scheduleLocked(a *account, at quota.Time) {
+	h.wakes.Delete(a)
+	if a.wakeAt = at; at != quota.Never {
+		h.wakes.Set(a)
 	}
 }
 
@@ -58,7 +72,7 @@ func (h *Host) serveLocked(a *account) {
 	for {
 		c, wakeAt := h.chooseLocked(a)
 		if c.line == nil {
-			h.wakes.schedule(a, wakeAt)
+			h.scheduleLocked(a, wakeAt)
 			return
 		}
 		w := h.nextWaiterLocked(&c)
@@ -69,7 +83,7 @@ func (h *Host) serveLocked(a *account) {
 			h.followUnitLocked(w)
 		case h.takePlaceLocked(c.line):
 			h.issueLocked(&w.permit, &w.Request, w.arrival, &c)
-			c.line.lastTurn = h.nextNumberLocked()
+			c.line.lastTurn = h.arriveLocked().number // it goes behind the other lines
 			h.decideLocked(w, nil)
 		}
 	}
@@ -84,7 +98,7 @@ type candidate struct {
 	demands demands
 }
 
-// on returns the request that b's pace sees. Without other waiters, the demand is its own.
+// on returns the request as b's pace sees it. Without other waiters, the demand is its own.
 func (c *candidate) on(b *bucket) pace.Request {
 	r := c.paced
 	r.Crowd = float64(r.Waiting + b.quota.InFlight())
@@ -136,7 +150,10 @@ func (h *Host) chooseLocked(a *account) (best candidate, wakeAt quota.Time) {
 // bucket that holds c, so that the bucket earns no credit meanwhile.
 func (h *Host) holdLocked(c *candidate) quota.Time {
 	now, l := h.time.now, c.line
-	at := now + h.restLeftLocked(c.account, l.accounts)
+	at := now
+	if !slices.Contains(usable(l.accounts), c.account) { // a benched key sits out its rest
+		at += c.account.key.RestLeft(h.time.wallTime())
+	}
 	// An operation's pause counts for every bucket, or the backlog would fall in a burst on a service that has barely recovered.
 	pausedUntil := c.chain.method().pausedUntil(l.Urgent)
 	for _, b := range c.chain {
@@ -146,14 +163,6 @@ func (h *Host) holdLocked(c *candidate) quota.Time {
 		}
 	}
 	return at
-}
-
-// restLeftLocked returns how long a benched key must still sit out. It need not if no other works.
-func (h *Host) restLeftLocked(a *account, among []*account) time.Duration {
-	if a.working() || !slices.ContainsFunc(among, (*account).working) {
-		return 0
-	}
-	return a.key.RestLeft(h.time.wallTime())
 }
 
 func (c *candidate) goesBefore(other *candidate) bool {
@@ -166,7 +175,10 @@ func (c *candidate) goesBefore(other *candidate) bool {
 	return c.line.lastTurn < other.line.lastTurn
 }
 
-func (c *candidate) owed() bool { return !c.line.Urgent && c.chain.owed() }
+// owed reports whether c is a normal line that urgent requests have kept from a bucket for long enough.
+func (c *candidate) owed() bool {
+	return !c.line.Urgent && slices.ContainsFunc(c.chain, func(b *bucket) bool { return b.pace.Owed() })
+}
 
 // nextWaiterLocked returns the first waiter of c's line, but passes over two kinds,
 // which are served only if nobody else waits. One is those whose reply would come too

@@ -34,7 +34,7 @@ func (h *Host) earliestLocked(c Class, accounts []*account, n int) bound {
 		latest := bound{at: now}
 		for _, b := range a.knownChain(now, c) {
 			at, limit := b.quota.Earliest(now, eachKey(n, accounts), c.Gated)
-			if held := max(b.pausedUntil(c.Urgent), b.deferredUntil[level(c.Urgent)]); held > at {
+			if held := max(b.pausedUntil(c.Urgent), b.deferredUntil[level(c.Urgent)]); held >= at {
 				at, limit = held, quota.Limit{}
 			}
 			if at > latest.at {

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/jonboulle/clockwork"
+	"github.com/tidwall/btree"
 
 	"github.com/riotlimit/riotlimit/internal/apikey"
 	"github.com/riotlimit/riotlimit/limiter/internal/quota"
@@ -19,8 +20,7 @@ const overflow = "overflow"
 // A Host holds the buckets and the waiters of one routing value. It is safe for
 // concurrent use. Methods whose names end in Locked need its lock held.
 type Host struct {
-	name    string
-	onTimer func() // wake, bound once
+	name string
 
 	mu       sync.Mutex // guards the fields below, and all that they reach
 	time     hostClock
@@ -28,10 +28,10 @@ type Host struct {
 	sweeper  sweeper
 	unlisted map[string]bool
 	lines    map[Class]*line
-	waiting  [2]int // for each priority, the waiters that have no twin
-	wakes    wakes
+	waiting  [2]int                  // for each priority, the waiters that have no twin
+	wakes    *btree.BTreeG[*account] // those that have waiters, by when to look at them again
 	callers  callers
-	numbered int // orders the arrivals, and the lines' turns
+	numbered int  // orders the arrivals, and the lines' turns
 	nextKey  int  // takes turns among keys that are equally ready
 	closed   bool // the host has left its Hosts
 }
@@ -39,13 +39,12 @@ type Host struct {
 func newHost(name string, clock clockwork.Clock) *Host {
 	h := &Host{
 		name:     name,
-		time:     newHostClock(clock),
 		accounts: map[apikey.ID]*account{},
 		unlisted: map[string]bool{},
 		lines:    map[Class]*line{},
-		wakes:    newWakes(),
+		wakes:    orderedBy(func(a *account) quota.Time { return a.wakeAt }),
 	}
-	h.onTimer = h.wake
+	h.time = newHostClock(clock, h.wake)
 	return h
 }
 
@@ -57,8 +56,7 @@ func (h *Host) lock() {
 
 // unlock sets the timer for the next account to wake, and releases the lock.
 func (h *Host) unlock() {
-	_, at := h.wakes.next()
-	h.time.setTimer(at, h.onTimer)
+	h.time.setTimer(h.nextWakeLocked())
 	h.mu.Unlock()
 }
 
@@ -75,7 +73,7 @@ func (h *Host) ask(r *Request, permit *Permit) (w *waiter, open bool) {
 	} else if r.Unlisted {
 		h.unlisted[r.Operation] = true
 	}
-	came := arrival{h.nextNumberLocked(), h.time.now}
+	came := h.arriveLocked()
 	if h.admitAtOnceLocked(r, came, permit) {
 		return nil, true
 	}
@@ -90,7 +88,7 @@ func (h *Host) overflowsLocked(r *Request) bool {
 func (h *Host) joinLocked(w *waiter) {
 	l := h.lines[w.Class]
 	if l == nil {
-		l = newLine(w.Class, h.nextNumberLocked())
+		l = newLine(w.Class, h.arriveLocked().number)
 		h.lines[w.Class] = l
 	}
 	position := l.add(w)
@@ -122,7 +120,7 @@ func (h *Host) leaveLineLocked(w *waiter, served bool) {
 	delete(h.lines, l.Class)
 	for _, a := range accounts {
 		if len(a.lines) == 0 {
-			h.wakes.schedule(a, quota.Never)
+			h.scheduleLocked(a, quota.Never)
 		}
 	}
 }
@@ -134,9 +132,9 @@ func (h *Host) decideLocked(w *waiter, err error) {
 	close(w.decided)
 }
 
-func (h *Host) nextNumberLocked() int {
+func (h *Host) arriveLocked() arrival {
 	h.numbered++
-	return h.numbered
+	return arrival{h.numbered, h.time.now}
 }
 
 // findAccountsLocked makes l known to the accounts of its keys. If it has none,
@@ -177,7 +175,7 @@ func (h *Host) accountLocked(key *apikey.Key, r *Request) *account {
 			return nil
 		}
 	}
-	a = newAccount(h.time.now, key, r.Guess)
+	a = newAccount(h.arriveLocked(), key, r.Guess)
 	h.accounts[key.ID] = a
 	return a
 }

@@ -44,16 +44,22 @@ const front = 0
 func newLine(c Class, turn int) *line {
 	return &line{
 		Class: c, lastTurn: turn, tenants: map[string]*tenant{},
-		waiters:     waitersBy(func(w *waiter) int { return w.round }),
-		byTimeLimit: waitersBy(func(w *waiter) quota.Time { return w.timeLimit() }),
-		byLeaveBy:   waitersBy(func(w *waiter) quota.Time { return w.leaveBy }),
+		waiters:     orderedBy(func(w *waiter) int { return w.round }),
+		byTimeLimit: orderedBy(func(w *waiter) quota.Time { return w.timeLimit() }),
+		byLeaveBy:   orderedBy(func(w *waiter) quota.Time { return w.leaveBy }),
 	}
 }
 
-// waitersBy returns a set that is ordered by a field, and then by arrival.
-func waitersBy[T cmp.Ordered](field func(*waiter) T) *btree.BTreeG[*waiter] {
-	less := func(a, b *waiter) bool { return cmp.Or(cmp.Compare(field(a), field(b)), a.number-b.number) < 0 }
+// orderedBy returns a set that is ordered by a field, and then by arrival.
+func orderedBy[T interface{ order() int }, F cmp.Ordered](field func(T) F) *btree.BTreeG[T] {
+	less := func(a, b T) bool { return cmp.Or(cmp.Compare(field(a), field(b)), a.order()-b.order()) < 0 }
 	return btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})
+}
+
+// least returns nil for an empty set.
+func least[T any](set *btree.BTreeG[*T]) *T {
+	item, _ := set.Min()
+	return item
 }
 
 func (l *line) len() int { return l.waiters.Len() }
@@ -116,20 +122,8 @@ func (l *line) count(w *waiter, t *tenant, n int) {
 	}
 }
 
-// first returns the waiter at the front. Like last, it needs a line that is not empty.
+// first returns the waiter at the front.
 func (l *line) first() *waiter { return least(l.waiters) }
-
-// last returns the newest waiter of the tenant that has the most.
-func (l *line) last() *waiter {
-	w, _ := l.waiters.Max()
-	return w
-}
-
-// least returns nil for an empty set.
-func least(set *btree.BTreeG[*waiter]) *waiter {
-	w, _ := set.Min()
-	return w
-}
 
 func (l *line) setAccounts(accounts []*account) {
 	for _, a := range l.accounts {

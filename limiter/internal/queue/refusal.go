@@ -20,7 +20,11 @@ func (h *Host) refuseIfHopelessLocked(w *waiter, n int) bool {
 		return false
 	}
 	b.bucket.pace.Holds(now, b.at)
-	h.refuseLocked(w, w.lateness(), b.holder(), b.at-now)
+	outcome := report.PastMaxWait
+	if w.Urgent && w.TimeLeft <= w.WaitLeft {
+		outcome = report.PastDeadline
+	}
+	h.refuseLocked(w, outcome, b.holder(), b.at-now)
 	return true
 }
 
@@ -54,7 +58,7 @@ func (h *Host) shedLocked(newcomer *waiter) {
 			longest = l
 		}
 	}
-	w := longest.last()
+	w, _ := longest.waiters.Max() // the newest of the tenant that has the most
 	wait := h.likelyAtLocked(&w.Request, longest.accounts, longest.slotsWanted()) - h.time.now
 	h.refuseLocked(w, report.QueueFull, fmt.Sprintf("queue length of %d", newcomer.MaxWaiting), wait)
 }

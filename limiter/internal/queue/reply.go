@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/riotlimit/riotlimit/headers"
 	"github.com/riotlimit/riotlimit/internal/apikey"
@@ -20,6 +19,8 @@ type Reply struct {
 	headers.Info
 	Status int
 	URL    *url.URL
+	// IgnoreCounts takes only the limits, as is always done with a reply that a cache has replayed.
+	IgnoreCounts bool
 }
 
 // Answer ends a request that got a reply, and returns the limits that it changed.
@@ -27,6 +28,9 @@ func (p *Permit) Answer(r Reply) (changes []report.LimitChange) {
 	h := p.begin()
 	defer p.end()
 	now := h.time.now
+	if r.IgnoreCounts || r.Replayed {
+		r.App, r.Method = withoutCounts(r.App), withoutCounts(r.Method)
+	}
 	if p.Key == apikey.Bearer {
 		r.App = nil
 	}
@@ -87,9 +91,11 @@ func (p *Permit) pauseLocked(now quota.Time, r *Reply) {
 	tooMany := r.Status == http.StatusTooManyRequests && !r.Replayed
 	switch {
 	case tooMany && (r.LimitType == "application" || r.LimitType == "user"):
-		app.refused(now, until, r.App, r.RetryAfter)
+		app.quota.Refused(now, until, r.App, r.RetryAfter > 0)
+		app.pace.Refused()
 	case tooMany && (r.LimitType == "method" || r.LimitType == "server"):
-		method.refused(now, until, r.Method, r.RetryAfter)
+		method.quota.Refused(now, until, r.Method, r.RetryAfter > 0)
+		method.pace.Refused()
 	case (tooMany || r.Status == http.StatusServiceUnavailable) && r.RetryAfter > 0:
 		method.quota.Pause(until)
 		method.pace.ServiceBusy(now, until, app.pace)
@@ -109,22 +115,20 @@ func (p *Permit) pauseLocked(now quota.Time, r *Reply) {
 	}
 }
 
-// refused pauses a bucket after a 429 for its own limits.
-func (b *bucket) refused(now, until quota.Time, counts []headers.Window, retryAfter time.Duration) {
-	b.quota.Pause(until)
-	if retryAfter > 0 { // otherwise the pause is our own guess, and says nothing of a reset
-		b.quota.Refused(now, counts, until)
-	}
-}
-
 // tightest returns limits that satisfy both lists, for the bucket that stands for
 // many operations. It leaves out the counts, which are each one operation's.
 func tightest(known, advertised []headers.Window) []headers.Window {
 	const maxWindows = 16
-	for _, w := range advertised {
-		known = append(known, headers.Window{Limit: w.Limit, Span: w.Span})
+	all := withoutCounts(append(known, advertised...))
+	slices.SortFunc(all, func(a, b headers.Window) int { return cmp.Or(cmp.Compare(a.Span, b.Span), a.Limit-b.Limit) })
+	all = slices.CompactFunc(all, func(a, b headers.Window) bool { return a.Span == b.Span })
+	return all[:min(len(all), maxWindows)]
+}
+
+// withoutCounts changes the list in place.
+func withoutCounts(windows []headers.Window) []headers.Window {
+	for i := range windows {
+		windows[i].Count = 0
 	}
-	slices.SortFunc(known, func(a, b headers.Window) int { return cmp.Or(cmp.Compare(a.Span, b.Span), a.Limit-b.Limit) })
-	known = slices.CompactFunc(known, func(a, b headers.Window) bool { return a.Span == b.Span })
-	return known[:min(len(known), maxWindows)]
+	return windows
 }

@@ -32,11 +32,13 @@ type waiter struct {
 	joinedAt, decidedAt quota.Time
 }
 
-// An arrival says when a request came.
+// An arrival says when a request came, or an account was made.
 type arrival struct {
-	number int // orders the host's requests
+	number int // unique on its host
 	since  quota.Time
 }
+
+func (a arrival) order() int { return a.number }
 
 // enqueueLocked returns r's waiter, which may have its verdict already.
 func (h *Host) enqueueLocked(r *Request, came arrival) *waiter {
@@ -55,14 +57,6 @@ func (h *Host) enqueueLocked(r *Request, came arrival) *waiter {
 // firm reports whether w will take a slot if it is not refused at once. One that
 // waits out its deadline may not, and nor may one that has a twin.
 func (w *waiter) firm() bool { return w.leaveBy <= w.deadline && !w.Twins.Exist }
-
-// lateness says which of the waiter's two time limits leaveBy stands for.
-func (w *waiter) lateness() report.Outcome {
-	if w.Urgent && w.leaveBy == w.deadline-1 {
-		return report.PastDeadline
-	}
-	return report.PastMaxWait
-}
 
 // await blocks until there is a verdict, and puts any permit in p.
 func (w *waiter) await(p *Permit, wait Wait) (waited time.Duration, err error) {

@@ -11,9 +11,9 @@ import (
 // A Bucket is one set of limits, such as a key's on a host or an operation's
 // under that key. The zero value knows no limits, and sends single probes.
 type Bucket struct {
-	windows  []*Window // shortest first
-	main     *Window
-	interval time.Duration
+	windows               []*Window // shortest first
+	main                  *Window
+	interval, longestSpan time.Duration
 	// known is set once the limits are Riot's, and not a guess.
 	known bool
 	// Requests up to this number left before the limits last changed.
@@ -78,11 +78,10 @@ func (b *Bucket) openAt(now Time) Time {
 
 func (b *Bucket) probing() bool { return !b.known && len(b.windows) == 0 || b.failures.pause > 0 }
 
-// Earliest is a lower bound on when the n-th request from now can leave, with the
-// limit that holds it. That is the zero Limit for a pause, and never a guess.
-// gated is as for RiskAt.
+// Earliest is a lower bound on when the n-th request from now can leave, pauses aside,
+// with the limit that holds it. That is never a guess. gated is as for RiskAt.
 func (b *Bucket) Earliest(now Time, n int, gated bool) (at Time, by Limit) {
-	at = max(now, b.pausedUntil)
+	at = now
 	for _, w := range b.windows {
 		if t := w.earliest(now, n, b.riskAt(now, w, gated)); b.known && t > at {
 			at, by = t, w.limit
@@ -100,10 +99,11 @@ func (b *Bucket) Windows() []*Window { return b.windows }
 // second of 20:1 and 100:120.
 func (b *Bucket) Main() (main *Window, interval time.Duration) { return b.main, b.interval }
 
-func (b *Bucket) findMain() {
-	b.main, b.interval = nil, 0
+// summarise works out the fields that follow from the windows.
+func (b *Bucket) summarise() {
+	b.main, b.interval, b.longestSpan = nil, 0, 0
 	for _, w := range b.windows {
-		b.interval = max(b.interval, w.limit.Interval())
+		b.interval, b.longestSpan = max(b.interval, w.limit.Interval()), w.limit.Span
 	}
 	if i := slices.IndexFunc(b.windows, func(w *Window) bool { return 2*w.limit.Interval() > b.interval }); i >= 0 {
 		b.main = b.windows[i]
@@ -134,13 +134,6 @@ func (b *Bucket) Idle(now Time) bool {
 	return !spent && b.flights.len() == 0 && b.pausedUntil <= now
 }
 
-func (b *Bucket) longestSpan() time.Duration {
-	if len(b.windows) == 0 {
-		return 0
-	}
-	return b.windows[len(b.windows)-1].limit.Span
-}
-
 // Limits returns the windows' limits, shortest first.
 func (b *Bucket) Limits() (limits []headers.Window) {
 	for _, w := range b.windows {
@@ -164,7 +157,7 @@ func (b *Bucket) SetLimits(now Time, limits []headers.Window, known bool) {
 		b.windows[i] = &Window{limit: limit, flights: &b.flights}
 		b.windows[i].endUncounted(now, min(b.uncounted, limit.Max)) // no count covers these yet
 	}
-	b.findMain()
+	b.summarise()
 }
 
 // Learn takes the limits in the reply to a request. It reports whether they are news,

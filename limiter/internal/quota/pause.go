@@ -21,7 +21,7 @@ const (
 
 // PauseFor returns how long to obey a Retry-After, for a request that used the given buckets.
 func PauseFor(retryAfter time.Duration, app, method *Bucket) time.Duration {
-	return min(max(retryAfter, shortestPause), max(app.longestSpan(), method.longestSpan(), longestPauseAtLeast))
+	return min(max(retryAfter, shortestPause), max(app.longestSpan, method.longestSpan, longestPauseAtLeast))
 }
 
 // NextPause doubles a pause for which Riot named no length: 0 becomes 1 s, and so on up to 60 s.
@@ -61,11 +61,12 @@ func (b *Bucket) Served(s Slot) {
 	b.reopened = false
 }
 
-// Refused notes a 429 for this bucket's limits that asked to wait until the given
-// time. The window that refused will have room by then, which the log cannot know
-// of other people's requests. If Riot then refuses again, the log decides.
-func (b *Bucket) Refused(now Time, counts []headers.Window, until Time) {
-	if b.reopened {
+// Refused pauses the bucket after a 429 for its own limits. If Riot named the wait,
+// the window that refused will have room by then, which the log cannot know of other
+// people's requests. If Riot then refuses again, the log decides.
+func (b *Bucket) Refused(now, until Time, counts []headers.Window, named bool) {
+	b.Pause(until)
+	if !named || b.reopened {
 		return
 	}
 	for _, w := range b.windows {

@@ -119,8 +119,3 @@ func estimateReset(now Time, s sighting, limit Limit, earliest Time) Reset {
 	opened := s.sentAt - time.Duration(s.count-1)*limit.Interval()
 	return Reset{Earliest: earliest, Likely: max(opened+limit.Span, earliest), Latest: now + limit.Span}
 }
-
-// resetBy notes that Riot has said when the window will have reset.
-func (p *period) resetBy(at Time) {
-	p.reset = Reset{Earliest: min(p.reset.Earliest, at), Likely: at, Latest: at}
-}

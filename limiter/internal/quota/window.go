@@ -161,5 +161,5 @@ func (w *Window) mayHaveRefused(now, until Time) bool {
 // reopen believes a 429 about when the window will have room.
 func (w *Window) reopen(at Time) {
 	w.reopensAt = at
-	w.period.resetBy(at)
+	w.period.reset = Reset{Earliest: min(w.period.reset.Earliest, at), Likely: at, Latest: at}
 }
