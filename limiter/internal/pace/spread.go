@@ -30,7 +30,8 @@ func (p *Pace) measure(now quota.Time, r Request) (s spread, limited bool) {
 	if w == nil {
 		return s, false
 	}
-	s = spread{Request: r, now: now, window: w, reset: w.Reset(), interval: interval, step: interval}
+	s.Request, s.now, s.window, s.reset = r, now, w, w.Reset()
+	s.interval, s.step = interval, interval
 	s.size = min(int((w.Limit().Span+interval/2)/interval), w.Limit().Max)
 	s.margin = p.margin(s.size, w)
 	if s.inherited() {
