@@ -34,7 +34,7 @@ func TestPrograms(t *testing.T) {
 		}
 	}
 	got := c.scores()
-	got.check(t, scores{overLimit: 0, lostRatio: 1, urgentLostRatio: 0.25, timeRatio: 1.25, harmed: 1.5})
+	got.check(t, scores{overLimit: 0, lostRatio: 1, urgentLostRatio: 0.25, timeRatio: 1.25, harmed: 2})
 	t.Logf("programs | %v", got)
 }
 

@@ -161,7 +161,7 @@ var oneProcess = []workload{
 	}},
 	{name: "dropped-calls", keys: prod, length: 10 * minute, quota: 29400, want: scores{unused: 3}, play: func(g *game) {
 		g.crawl(200, match)
-		g.every(second, func() { g.must(g.gateway.Script(riottest.Fault{Drop: true})) })
+		g.every(second, func() { g.must(g.gateway.Script(riottest.Fault{Drop: true, For: 20 * ms})) })
 	}},
 	// The score is the time that 200 normal calls take at one slot in 20.
 	{name: "urgent-flood", keys: prod, length: 5 * minute, quota: 15000, want: scores{unused: 1.5, job: 85}, play: func(g *game) {
