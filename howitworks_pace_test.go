@@ -35,7 +35,7 @@ func TestIdleCreditDependsOnTheCrowdAndItsTimeLimit(t *testing.T) {
 	}{
 		"no time limit":         {10, 0, 75},
 		"at ease":               {2, time.Minute, 75},
-		"at the edge":           {6, 10 * second, 25},
+		"at the edge":           {5, 10 * second, 25},
 		"too many for the pace": {20, 10 * second, 90},
 	} {
 		t.Run(name, func(t *testing.T) {

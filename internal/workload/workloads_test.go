@@ -123,7 +123,7 @@ var oneProcess = []workload{
 	{name: "site-dev", keys: dev, length: 120 * minute, quota: 6000, want: scores{unused: 0.7, urgentP99: 0.5},
 		play: site(16, timeline, 30*second, 3, match)},
 	{name: "restart", keys: dev, length: 20 * minute, quota: 910, want: scores{unused: 1.5}, play: restart(devKey, 32, 90, 9*second)},
-	{name: "shared-key", keys: prod, length: 20 * minute, quota: 42000, want: scores{overLimit: 2, unused: 5.5},
+	{name: "shared-key", keys: prod, length: 20 * minute, quota: 42000, want: scores{overLimit: 2, unused: 5.3},
 		play: sharing(prodKey, 200, second/15)},
 	{name: "bad-network", keys: prod, link: poor, length: 20 * minute, quota: 60000, want: scores{unused: 2.5}, play: crawl(200, match)},
 	{name: "three-keys", length: 10 * minute, quota: 60500, want: scores{unused: 1}, play: crawl(300, match),
