@@ -8,13 +8,16 @@ require (
 	github.com/jonboulle/clockwork v0.5.0
 	github.com/prometheus/client_golang v1.24.1
 	github.com/redis/go-redis/v9 v9.22.0
-	github.com/riotlimit/riotlimit v0.0.0-20270104155441-731db176d6ee
+	github.com/riotlimit/riotlimit v0.0.0-20270104194108-4604764f10f7
 	github.com/swaggo/files/v2 v2.0.2
 	golang.org/x/text v0.40.0
 	gopkg.in/ini.v1 v1.68.0
 )
 
-require github.com/maypok86/otter/v2 v2.4.0 // indirect
+require (
+	github.com/maypok86/otter/v2 v2.4.0 // indirect
+	github.com/tidwall/btree v1.8.2 // indirect
+)
 
 require (
 	github.com/beorn7/perks v1.0.1 // indirect
