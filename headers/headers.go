@@ -68,7 +68,8 @@ func Parse(h http.Header) (info Info) {
 			info.Replayed = info.Replayed || marksReplay(name, value)
 		}
 	}
-	info.App, info.Method = windows(appLimits, appCounts), windows(methodLimits, methodCounts)
+	room := make([]Window, 4) // one allocation, since Riot's limits rarely have more than two windows each
+	info.App, info.Method = windows(room[0:0:2], appLimits, appCounts), windows(room[2:2:4], methodLimits, methodCounts)
 	return info
 }
 
@@ -93,8 +94,10 @@ var replayWord = regexp.MustCompile(`(^|[ ,;_])(hit|stale|collapsed)($|[ ,;])`)
 
 // ParseLimits reads a list such as "100:120,20:1", and returns it shortest first.
 // One bad pair spoils the list, since keeping the rest would drop a window.
-func ParseLimits(list string) ([]Window, error) {
-	all := make([]Window, 0, 2)
+func ParseLimits(list string) ([]Window, error) { return parseLimits(nil, list) }
+
+// parseLimits fills all, which must be empty.
+func parseLimits(all []Window, list string) ([]Window, error) {
 	for more := true; more; {
 		var w Window
 		w.Limit, w.Span, list, more = cutPair(list)
@@ -118,11 +121,11 @@ func ParseLimits(list string) ([]Window, error) {
 }
 
 // windows joins counts to limits by span, since their order varies.
-func windows(limits, counts string) []Window {
+func windows(room []Window, limits, counts string) []Window {
 	if limits == "" {
 		return nil
 	}
-	all, _ := ParseLimits(limits) // an error leaves none
+	all, _ := parseLimits(room, limits) // an error leaves none
 	for counts != "" {
 		n, span, rest, _ := cutPair(counts)
 		for i := range all {

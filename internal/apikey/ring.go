@@ -20,6 +20,8 @@ type Ring struct {
 
 	mu       sync.Mutex // guards watchers, and makes replacing one step
 	watchers []Watcher
+	// lastWatcher spares the lock for a watcher that comes with every request.
+	lastWatcher atomic.Pointer[Watcher]
 }
 
 // keySet is never changed once it is stored.
@@ -106,10 +108,14 @@ type Watcher interface{ KeysChanged() }
 
 // Watch tells w of every later Notify. Watching twice is watching once.
 func (r *Ring) Watch(w Watcher) {
+	if last := r.lastWatcher.Load(); last != nil && *last == w {
+		return
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !slices.Contains(r.watchers, w) {
 		r.watchers = append(r.watchers, w)
+		r.lastWatcher.Store(&r.watchers[len(r.watchers)-1])
 	}
 }
 

@@ -124,7 +124,8 @@ func (n *Next) Join(req *http.Request) (*http.Request, *Call, error) {
 
 func (c *Call) join(req *http.Request, settings *Settings) error {
 	header := req.Header
-	if c.inFlight.Swap(false) { // the layer above took itself for the lowest
+	if c.inFlight.Load() { // the layer above took itself for the lowest
+		c.inFlight.Store(false)
 		c.Attempts--
 		if c.timeout != nil {
 			c.timeout.Stop()
