@@ -33,10 +33,11 @@ func TestIdleCreditDependsOnTheCrowdAndItsTimeLimit(t *testing.T) {
 		timeout time.Duration
 		burst   int
 	}{
-		"no time limit":         {10, 0, 75},
-		"at ease":               {2, time.Minute, 75},
-		"at the edge":           {5, 10 * second, 25},
-		"too many for the pace": {20, 10 * second, 90},
+		"no time limit":          {10, 0, 75},
+		"at ease":                {2, time.Minute, 75},
+		"a limit past the reset": {70, 5 * time.Minute, 75},
+		"at the edge":            {5, 10 * second, 25},
+		"too many for the pace":  {20, 10 * second, 90},
 	} {
 		t.Run(name, func(t *testing.T) {
 			rig.Setup{App: "100:120", Latency: ms}.Play(t, func(t *testing.T, r *rig.Rig) {

@@ -1,7 +1,7 @@
 package pace
 
 import (
-	"time"
+	"math"
 
 	"github.com/riotlimit/riotlimit/limiter/internal/quota"
 )
@@ -47,14 +47,14 @@ func (c credit) at(s *spread) credit {
 // left returns how many more requests may go ahead of the spread.
 func (c credit) left(s *spread) float64 {
 	c = c.at(s)
-	return s.slots(mayRunAhead(c.crowd, s.gap(s.now), s.TimeLimit)) - c.spent
+	return s.slots(s.mayRunAhead(int(math.Round(c.crowd)))) - c.spent
 }
 
-func mayRunAhead(crowd float64, gap, timeLimit time.Duration) (fraction float64) {
-	switch takes := crowd * float64(gap) / float64(timeLimit); {
-	case takes < 2.0/3:
+func (s *spread) mayRunAhead(crowd int) (fraction float64) {
+	switch {
+	case s.TimeLimit == quota.Never || s.timeFor(crowd) < 2*s.TimeLimit/3:
 		return aheadAtEase
-	case takes <= 1:
+	case s.timeFor(crowd) <= s.TimeLimit:
 		return aheadAtEdge
 	}
 	return aheadInTrouble

@@ -117,7 +117,7 @@ func (s *spread) fastest(usual time.Duration) time.Duration {
 	return usual / 2
 }
 
-// timeFor returns about how long n more gaps take.
+// timeFor returns about how long n more gaps take: at the present one until the reset, and then at the nominal rate.
 func (s *spread) timeFor(n int) time.Duration {
 	inWindow := 0
 	if s.resetAhead() {
