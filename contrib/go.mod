@@ -8,7 +8,7 @@ require (
 	github.com/jonboulle/clockwork v0.5.0
 	github.com/prometheus/client_golang v1.24.1
 	github.com/redis/go-redis/v9 v9.22.0
-	github.com/riotlimit/riotlimit v0.0.0-20270104202925-4bdabcb6d9b7
+	github.com/riotlimit/riotlimit v0.0.0-20270104204022-3518c2cc381f
 	github.com/swaggo/files/v2 v2.0.2
 	golang.org/x/text v0.40.0
 	gopkg.in/ini.v1 v1.68.0
