@@ -245,11 +245,11 @@ func TestRealProcesses(t *testing.T) {
 	for name, allowed429s := range map[string]int{"a site beside workers": 0, "a site beside workers, without Redis": 10} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			tr := newTrial(t)
+			tr, longestWait := newTrial(t), second
 			if allowed429s == 0 {
 				tr.startRedis()
 			} else {
-				tr.redisAddress = noRedis
+				tr.redisAddress, longestWait = noRedis, 5*second // one 429 holds a group of urgent calls for a second or more
 			}
 			tr.startWorkers(slices.Repeat([]demand{{workers: 60}}, 3)...)
 			time.Sleep(11 * second) // the site joins workers that are running
@@ -257,7 +257,7 @@ func TestRealProcesses(t *testing.T) {
 			time.Sleep(*trialLength)
 			within(t, "unused %", tr.unused(time.Time{}), 0, 7)
 			within(t, "429s a minute", tr.gateway.Totals().OverLimit/int(max(trialLength.Minutes(), 1)), 0, allowed429s)
-			within(t, "urgent p99", tr.urgentP99(), 0, second)
+			within(t, "urgent p99", tr.urgentP99(), 0, longestWait)
 		})
 	}
 
